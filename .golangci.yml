@@ -1,0 +1,88 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocognit
+    - gocritic
+    - intrange
+    - misspell
+    - nilerr
+    - noctx
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports point down: cli, api, fleet, ccr, store, job, doris.
+    depguard:
+      rules:
+        api:
+          files: ["**/internal/api/**", "!$test"]
+          list-mode: lax
+          deny:
+            - &up {pkg: github.com/dorisync/dorisync/internal, desc: "imports point down, see docs/architecture.md"}
+          allow:
+            - github.com/dorisync/dorisync/internal/fleet
+            - &job github.com/dorisync/dorisync/internal/job
+        fleet:
+          files: ["**/internal/fleet/**", "!$test"]
+          list-mode: lax
+          deny: [*up]
+          allow:
+            - github.com/dorisync/dorisync/internal/ccr
+            - &store github.com/dorisync/dorisync/internal/store
+            - *job
+        ccr:
+          files: ["**/internal/ccr/**", "!$test"]
+          list-mode: lax
+          deny: [*up]
+          allow:
+            - github.com/dorisync/dorisync/internal/ccr/
+            - *store
+            - *job
+            - &doris github.com/dorisync/dorisync/internal/doris
+        store:
+          files: ["**/internal/store/**", "!$test"]
+          list-mode: lax
+          deny: [*up]
+          allow: [*job]
+        bottom:
+          files: ["**/internal/job/**", "**/internal/doris/**", "!$test"]
+          list-mode: lax
+          deny: [*up]
+          allow: [*doris]
+        sandbox:
+          files: ["**/internal/sandbox/**"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/dorisync/dorisync/internal, desc: "the sandbox shares only wire and sqllex with the product"}
+          allow:
+            - github.com/dorisync/dorisync/internal/sandbox
+            - github.com/dorisync/dorisync/internal/doris/wire
+            - github.com/dorisync/dorisync/internal/doris/sqllex
+        cli:
+          files: ["**/internal/cli/**", "!**/cli/demo*.go", "!**/cli/sandbox*.go", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/dorisync/dorisync/internal/sandbox, desc: "only the demo and sandbox commands use the sandbox"}
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
