@@ -1,0 +1,81 @@
+package agent
+
+// Point is a place in a BE where a Fault can strike.
+type Point string
+
+// The steps of an ingest on the target, in order, and the clean-up after one that failed.
+const (
+	Ingest             Point = "ingest" // the tablet transaction is open, and nothing is downloaded
+	IngestBinlogInfo   Point = "ingest-binlog-info"
+	IngestRowsetMeta   Point = "ingest-rowset-meta"
+	IngestSegment      Point = "ingest-segment"       // its file exists; not reached by a rowset without rows
+	IngestBitmapSubmit Point = "ingest-bitmap-submit" // the task is refused; merge-on-write with rows only
+	IngestBitmapWorker Point = "ingest-bitmap-worker" // the task fails; merge-on-write with rows only
+	IngestCommit       Point = "ingest-commit"
+	IngestFollower     Point = "ingest-follower" // this BE copies from its leader in a single-replica ingest
+	IngestCleanup      Point = "ingest-cleanup"  // a downloaded file cannot be removed until Clear
+)
+
+// The other points.
+const (
+	BinlogLost   Point = "binlog-lost"   // a source answers 404 for a binlog entry, as after a clone
+	MakeSnapshot Point = "make-snapshot" // in a backup, and in a restore
+	Cooled       Point = "cooled"        // a backup is refused for good, as for data in remote storage
+	Download     Point = "download"      // a restore fetches a tablet
+	Move         Point = "move"          // a restore swaps a tablet's content
+	Publish      Point = "publish"
+	Alter        Point = "alter" // a heavy schema change or a rollup fills a tablet
+	Create       Point = "create"
+	Write        Point = "write" // a replica takes a load's rows
+)
+
+// Points lists every Point.
+var Points = []Point{
+	Ingest, IngestBinlogInfo, IngestRowsetMeta, IngestSegment, IngestBitmapSubmit, IngestBitmapWorker,
+	IngestCommit, IngestFollower, IngestCleanup, BinlogLost, MakeSnapshot, Cooled, Download, Move, Publish,
+	Alter, Create, Write,
+}
+
+// Fault makes one BE fail, or wait, each time that a tablet in its scope passes a Point.
+type Fault struct {
+	Point Point `json:"point"`
+	Hold  bool  `json:"hold,omitempty"`  // wait until the fault is cleared, then go on
+	Times int   `json:"times,omitempty"` // zero is until it is cleared
+	Scope
+}
+
+// Scope picks tablets. A zero field picks all.
+type Scope struct {
+	TableID     int64 `json:"table_id,omitempty"`
+	PartitionID int64 `json:"partition_id,omitempty"`
+	TabletID    int64 `json:"tablet_id,omitempty"`
+}
+
+// FaultState is a Fault that has been armed and not cleared. It stays listed once spent.
+type FaultState struct {
+	Fault
+	ID      int64 `json:"id"`
+	Hits    int   `json:"hits"`
+	Waiting int   `json:"waiting"` // held right now
+}
+
+// Settings are a BE's switches. All are off at first.
+type Settings struct {
+	AsyncIngest         bool `json:"async_ingest"`
+	SingleReplicaIngest bool `json:"single_replica_ingest"`
+}
+
+// Stats is what a BE holds and has done, for the tablets of a Scope.
+type Stats struct {
+	Tablets         int `json:"tablets"`
+	PendingTxns     int `json:"pending_txns"`     // tablet transactions neither published, aborted nor cleared
+	DownloadedFiles int `json:"downloaded_files"` // fetched by an ingest, and neither in a rowset nor removed
+	Snapshots       int `json:"snapshots"`        // neither released nor expired
+
+	// These only grow, also when tablets are dropped.
+	BinlogDownloads   int `json:"binlog_downloads"`   // rowsets served to ingests
+	SnapshotDownloads int `json:"snapshot_downloads"` // tablets served to restores and clones
+	Ingests           int `json:"ingests"`            // that succeeded
+	FailedIngests     int `json:"failed_ingests"`
+	FailedRemovals    int `json:"failed_removals"`
+}
