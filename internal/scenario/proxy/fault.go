@@ -1,0 +1,93 @@
+package proxy
+
+import (
+	"context"
+	"regexp"
+	"sync/atomic"
+
+	"github.com/dorisync/dorisync/internal/doris/wire"
+)
+
+// Action is what a fault does to a call.
+type Action int
+
+// The actions.
+const (
+	pass      Action = iota
+	Drop             // cut the connection; the server never sees the call
+	Lose             // let the server run the call, and cut the connection in place of the reply
+	Hold             // keep the call until Clear, then deliver it, even if its client has died
+	HoldReply        // let the server run the call, and keep the reply until Clear
+	Answer           // reply with Status; the server never sees the call
+)
+
+// Forever, as a fault's Times, spoils every matching call until Clear.
+const Forever = -1
+
+// Fault spoils some of the calls whose text matches Pattern.
+type Fault struct {
+	Pattern *regexp.Regexp
+	Action  Action
+	Skip    int         // matching calls to let through first
+	Times   int         // matching calls to spoil after those
+	Status  wire.Status // for Answer; SQL and HTTP use only its text
+	OnFire  func()      // if set, runs before the client can notice the fault
+
+	seen     int // guarded by Proxy.mu
+	fired    atomic.Int64
+	busy     atomic.Int64
+	released chan struct{}
+}
+
+// Inject arms a fault. Of several that would take a call, the oldest does.
+func (p *Proxy) Inject(f *Fault) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	f.released = make(chan struct{})
+	p.faults = append(p.faults, f)
+}
+
+// Clear disarms every fault, releases what they hold, and ends all refusals.
+func (p *Proxy) Clear() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, f := range p.faults {
+		close(f.released)
+	}
+	p.faults = nil
+	clear(p.refused)
+}
+
+// Fired counts the calls that the fault has spoiled.
+func (f *Fault) Fired() int { return int(f.fired.Load()) }
+
+// Busy reports whether a call that the fault took is still held, or waits for its reply.
+func (f *Fault) Busy() bool { return f.busy.Load() > 0 }
+
+func (f *Fault) takes(text string) bool {
+	if !f.Pattern.MatchString(text) {
+		return false
+	}
+	f.seen++
+	if f.seen <= f.Skip || f.Times != Forever && f.seen > f.Skip+f.Times {
+		return false
+	}
+	f.busy.Add(1)
+	return true
+}
+
+func (f *Fault) fire() {
+	if f.OnFire != nil {
+		f.OnFire()
+	}
+	f.fired.Add(1)
+}
+
+func (f *Fault) wait(ctx context.Context) (released bool) {
+	select {
+	case <-f.released:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
