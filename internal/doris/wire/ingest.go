@@ -10,12 +10,36 @@ type IngestBinlogRequest struct {
 	PartitionID    int64     `thrift:"6,omitempty"` // the target's
 	LocalTabletID  int64     `thrift:"7,omitempty"`
 	LoadID         *UniqueID `thrift:"8"`
+
+	// With SingleReplica the BE downloads once, and Followers copy from it. A BE that lacks
+	// the feature ignores both.
+	SingleReplica bool              `thrift:"9,omitempty"`
+	Followers     []FollowerReplica `thrift:"10"`
+
+	// Between BEs only.
+	FetchFromPeer bool   `thrift:"11,omitempty"`
+	PeerHost      string `thrift:"12,omitempty"`
+	PeerHTTPPort  string `thrift:"13,omitempty"`
+	PeerToken     string `thrift:"14,omitempty"`
+	RowsetMeta    []byte `thrift:"15"`
+}
+
+// FollowerReplica is a BE that holds another replica of the tablet.
+type FollowerReplica struct {
+	BackendID int64  `thrift:"1"`
+	Host      string `thrift:"2"`
+	BePort    int32  `thrift:"3"`
 }
 
 // IngestBinlogResult answers ingest_binlog. With Async set, OK means only "queued".
 type IngestBinlogResult struct {
 	Status Status `thrift:"1"`
 	Async  *bool  `thrift:"2"`
+
+	// The followers' backend ids. The status is OK even if some failed, and Succeeded is nil
+	// if the BE has ingested only its own replica.
+	Succeeded []int64 `thrift:"3"`
+	Failed    []int64 `thrift:"4"`
 }
 
 // QueryIngestBinlogRequest is the argument of query_ingest_binlog.

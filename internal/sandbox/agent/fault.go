@@ -63,6 +63,7 @@ type FaultState struct {
 type Settings struct {
 	AsyncIngest         bool `json:"async_ingest"`
 	SingleReplicaIngest bool `json:"single_replica_ingest"`
+	DisableBinlog       bool `json:"disable_binlog"` // as with enable_feature_binlog = false
 }
 
 // Stats is what a BE holds and has done, for the tablets of a Scope.

@@ -102,12 +102,14 @@ type DropTabletRequest struct {
 
 // CloneRequest copies a tablet from the first of Sources that has Version.
 type CloneRequest struct {
-	TabletID   int64          `thrift:"1"`
-	SchemaHash int32          `thrift:"2"`
-	Sources    []wire.Backend `thrift:"3"`
-	Medium     Medium         `thrift:"4"`
-	Version    int64          `thrift:"5"`
-	ReplicaID  int64          `thrift:"11"`
+	TabletID    int64          `thrift:"1"`
+	SchemaHash  int32          `thrift:"2"`
+	Sources     []wire.Backend `thrift:"3"`
+	Medium      Medium         `thrift:"4"`
+	Version     int64          `thrift:"5"`
+	ReplicaID   int64          `thrift:"11"`
+	PartitionID int64          `thrift:"12"`
+	TableID     int64          `thrift:"13"`
 }
 
 // MigrateRequest moves a tablet to another of its BE's disks.
