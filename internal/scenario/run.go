@@ -1,0 +1,194 @@
+package scenario
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/dorisync/dorisync/internal/sandbox/compare"
+)
+
+// A run is the state of one case while it plays.
+type run struct {
+	kind     kind
+	patience time.Duration
+	daemon   *daemon
+	sides    [2]*side
+
+	jobs []*job
+	job  *job // the one that commands are about
+
+	keys    atomic.Int64 // counts the rows that load has made
+	writer  *writer
+	faults  []*fault
+	stopped map[string]bool // nodes
+	watches []func() error  // each stops its watch, and returns what it found
+	undo    []func(context.Context) error
+
+	allowed  compare.Options
+	degraded bool // is as good as streaming
+	copies   copyBounds
+	baseline struct { // when the newest job had ended its first copy
+		backups int
+		copies  copyCounts
+	}
+}
+
+// Failure is the error of a case that failed.
+type Failure struct {
+	Err    error
+	Status string // the job's, as JSON
+	Log    string // the daemon's
+}
+
+func (f *Failure) Error() string { return f.Err.Error() }
+func (f *Failure) Unwrap() error { return f.Err }
+
+// Run plays a case. It returns nil, a Skip, a *Failure, or an error of the rig itself.
+func (rig *Rig) Run(ctx context.Context, c Case) (err error) {
+	p, err := c.plan(rig.tags(), nil)
+	if err != nil {
+		return err
+	}
+	if reason := rig.unfit(p); reason != "" {
+		return reason
+	}
+	databases := databaseNames(p.shapes, c.kind)
+	values := map[string]string{"source": databases[source], "target": databases[target], "x": c.kind.targetName("x")}
+	if p, err = c.plan(rig.tags(), values); err != nil {
+		return err
+	}
+	clusters, release, err := rig.lend(ctx, p, c.kind)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, release()) }()
+
+	r := &run{kind: c.kind, patience: rig.config.Patience, copies: noRecopy, stopped: map[string]bool{}}
+	r.allowed.MixedVersions = rig.mixedVersions(clusters)
+	defer func() { err = errors.Join(err, r.close(ctx)) }()
+	if err := r.open(ctx, rig.config.Binary, clusters, databases, p.shapes[source].noBinlog); err != nil {
+		return err
+	}
+	if err := r.play(ctx, p.steps); err != nil {
+		return &Failure{Err: err, Status: r.describeJob(ctx), Log: r.daemon.log.String()}
+	}
+	return nil
+}
+
+// databaseNames are unique, since the clusters may be shared, even with another process.
+func databaseNames(shapes [2]shape, k kind) (names [2]string) {
+	id := strings.ToLower(rand.Text()[:6])
+	for side, s := range shapes {
+		names[side] = cmp.Or(s.name, role(side).String()) + "_" + id
+	}
+	if k.sameDatabase {
+		names[target] = names[source]
+	}
+	return names
+}
+
+func (k kind) targetName(table string) string {
+	if k.renamed {
+		return table + "_copy"
+	}
+	return table
+}
+
+func (r *run) open(ctx context.Context, binary string, clusters [2]*cluster, databases [2]string, noBinlog bool) (err error) {
+	if r.daemon, err = newDaemon(binary, r.patience); err != nil {
+		return err
+	}
+	r.onClose(func(context.Context) error { return r.daemon.close() })
+	for i, c := range clusters {
+		s := &side{database: databases[i]}
+		if role(i) == target && c == clusters[source] {
+			s.link = r.sides[source].link
+		} else if s.link, err = r.connect(ctx, c); err != nil {
+			return err
+		}
+		r.sides[i] = s
+		r.onClose(s.close)
+	}
+	// The daemon must be gone before its databases are.
+	r.onClose(func(context.Context) error { r.daemon.kill(); return nil })
+	from := r.sides[source]
+	_, err = from.oracle().Query(ctx, fmt.Sprintf(`CREATE DATABASE %s PROPERTIES ("binlog.enable" = "%t")`, compare.Quote(from.database), !noBinlog))
+	return errors.Join(err, r.daemon.restart())
+}
+
+func (r *run) play(ctx context.Context, steps []step) error {
+	for _, s := range steps {
+		if err := r.bounded(ctx, s.do); err != nil {
+			return s.fail(err)
+		}
+	}
+	if err := r.bounded(ctx, verdict); err != nil {
+		return fmt.Errorf("at the end: %w", err)
+	}
+	return nil
+}
+
+// bounded cuts off an action that hangs. Those that poll give up sooner, with a better reason.
+func (r *run) bounded(ctx context.Context, do action) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*max(r.patience, time.Minute))
+	defer cancel()
+	return do(ctx, r)
+}
+
+func (r *run) onClose(undo func(context.Context) error) { r.undo = append(r.undo, undo) }
+
+// close leaves the clusters as they were found, also after ctx has ended.
+func (r *run) close(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Minute)
+	defer cancel()
+	for i := len(r.undo) - 1; i >= 0; i-- {
+		err = errors.Join(err, r.undo[i](ctx))
+	}
+	return err
+}
+
+// eventually repeats try until it succeeds. It gives up early if the daemon has crashed.
+func (r *run) eventually(ctx context.Context, try func() error) error {
+	deadline := time.Now().Add(r.patience)
+	for pause := 5 * time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
+		err := try()
+		if err == nil {
+			return nil
+		}
+		if crash := r.daemon.crashed(); crash != nil {
+			return crash
+		}
+		if time.Now().After(deadline) || !sleep(ctx, pause) {
+			return fmt.Errorf("after %s: %w", r.patience, err)
+		}
+	}
+}
+
+// sleep reports whether ctx outlasted d.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// background runs work beside the steps, until the returned function or close ends it.
+func (r *run) background(ctx context.Context, work func(context.Context) error) (stop func() error) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = work(ctx)
+	}()
+	r.onClose(func(context.Context) error { cancel(); <-done; return nil })
+	return func() error { cancel(); <-done; return err }
+}
