@@ -84,6 +84,7 @@ type LoadTxnCommitRequest struct {
 	Sync         bool                    `thrift:"8"`
 	CommitInfos  []wire.TabletCommitInfo `thrift:"9"`
 	RPCTimeoutMS int64                   `thrift:"12,omitempty"` // the FE waits half of it for the publish
+	Token        string                  `thrift:"13,omitempty"` // in place of a password
 	DBID         int64                   `thrift:"14,omitempty"`
 }
 
@@ -96,6 +97,7 @@ type LoadTxnRollbackRequest struct {
 	UserIP   string `thrift:"6,omitempty"`
 	TxnID    int64  `thrift:"7"`
 	Reason   string `thrift:"8"`
+	Token    string `thrift:"11,omitempty"` // in place of a password
 	DBID     int64  `thrift:"12,omitempty"`
 }
 

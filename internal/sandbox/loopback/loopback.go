@@ -2,8 +2,10 @@
 package loopback
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"strconv"
 	"sync/atomic"
@@ -13,13 +15,26 @@ import (
 // Host is the address of the FEs and of the first BE.
 const Host = "127.0.0.1"
 
+// Free ports are picked below the range that the system gives to connections. So none of those
+// takes a port while its server is down, or has yet to start.
+const (
+	firstPort    = 12000
+	lastPort     = 32000
+	portAttempts = 100
+)
+
 // Listen opens a TCP port, or a free one if port is zero.
 func Listen(ctx context.Context, host string, port int) (net.Listener, error) {
-	l, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(port)))
-	if err != nil {
-		return nil, fmt.Errorf("cannot open port %d on %s: %w", port, host, err)
+	for attempt := 1; ; attempt++ {
+		try := cmp.Or(port, firstPort+rand.IntN(lastPort-firstPort))
+		l, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(try)))
+		if err == nil {
+			return l, nil
+		}
+		if port != 0 || attempt == portAttempts {
+			return nil, fmt.Errorf("cannot open port %d on %s: %w", try, host, err)
+		}
 	}
-	return l, nil
 }
 
 // Port returns the port that l listens on.

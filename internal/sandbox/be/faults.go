@@ -1,0 +1,108 @@
+package be
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/dorisync/dorisync/internal/sandbox/agent"
+)
+
+// covers reports whether a scope picks the tablet that has those ids.
+func covers(scope, ids agent.Scope) bool {
+	picks := func(want, have int64) bool { return want == 0 || want == have }
+	return picks(scope.TableID, ids.TableID) && picks(scope.PartitionID, ids.PartitionID) && picks(scope.TabletID, ids.TabletID)
+}
+
+type faults struct {
+	mu     sync.Mutex
+	armed  []*fault
+	lastID int64
+}
+
+type fault struct {
+	agent.FaultState
+	cleared chan struct{}
+}
+
+// injected is the failure that a fault causes.
+type injected struct {
+	id    int64
+	point agent.Point
+}
+
+func (e *injected) Error() string { return fmt.Sprintf("injected fault %d at %s", e.id, e.point) }
+
+func (fs *faults) arm(f agent.Fault) (agent.FaultState, error) {
+	if !slices.Contains(agent.Points, f.Point) {
+		return agent.FaultState{}, fmt.Errorf("unknown fault point %q: give one of %v", f.Point, agent.Points)
+	}
+	if f.Times < 0 {
+		return agent.FaultState{}, fmt.Errorf("times is %d: give a count, or 0 for until it is cleared", f.Times)
+	}
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.lastID++
+	state := agent.FaultState{Fault: f, ID: fs.lastID}
+	fs.armed = append(fs.armed, &fault{FaultState: state, cleared: make(chan struct{})})
+	return state, nil
+}
+
+// clear removes one fault, or all if id is zero.
+func (fs *faults) clear(id int64) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.armed = slices.DeleteFunc(fs.armed, func(f *fault) bool {
+		if id != 0 && f.ID != id {
+			return false
+		}
+		close(f.cleared)
+		return true
+	})
+}
+
+func (fs *faults) list() []agent.FaultState {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	states := []agent.FaultState{}
+	for _, f := range fs.armed {
+		states = append(states, f.FaultState)
+	}
+	return states
+}
+
+// pass takes a tablet past a point: it waits out each hold there, and returns the first failure.
+func (fs *faults) pass(ctx context.Context, point agent.Point, ids agent.Scope) error {
+	for {
+		f := fs.strike(point, ids)
+		if f == nil {
+			return nil
+		}
+		if !f.Hold {
+			return &injected{id: f.ID, point: point}
+		}
+		select {
+		case <-f.cleared:
+		case <-ctx.Done():
+			fs.mu.Lock()
+			f.Waiting--
+			fs.mu.Unlock()
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (fs *faults) strike(point agent.Point, ids agent.Scope) *fault {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	for _, f := range fs.armed {
+		if f.Point == point && covers(f.Scope, ids) && (f.Times == 0 || f.Hits < f.Times) {
+			if f.Hits++; f.Hold {
+				f.Waiting++
+			}
+			return f
+		}
+	}
+	return nil
+}

@@ -1,0 +1,210 @@
+package be
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dorisync/dorisync/internal/doris/wire"
+	"github.com/dorisync/dorisync/internal/sandbox/agent"
+	"github.com/dorisync/dorisync/internal/sandbox/be/eval"
+	"github.com/dorisync/dorisync/internal/sandbox/be/tablet"
+	"github.com/dorisync/dorisync/internal/sandbox/value"
+)
+
+// A fileReader fills a batch with a file's records, as rows of those fields.
+type fileReader func(names []string, defaults []evalFunc) error
+
+// scanFile makes a table's rows of a file's, by the plan of a real FE.
+func scanFile(params *agent.FragmentParams, strict bool, read fileReader, b *batch) error {
+	if params.Fragment.Plan == nil || len(params.Fragment.Plan.Value) != 1 || params.Descriptors == nil {
+		return errors.New("the plan of the load is not one file scan")
+	}
+	node := &params.Fragment.Plan.Value[0]
+	file := fileParams(params, node.ID)
+	all := slotFields(params.Descriptors.Slots)
+	var source eval.Fields
+	var names []string
+	var defaults []evalFunc
+	for _, slot := range file.FileSlots {
+		i := slices.IndexFunc(all, func(f eval.Field) bool { return f.Slot == slot.Value })
+		if i < 0 {
+			return fmt.Errorf("the plan of the load lacks slot %d", slot.Value)
+		}
+		absent, _ := source.Compile(file.Defaults[slot.Value]) // none is NULL
+		source, names, defaults = append(source, all[i]), append(names, all[i].Name), append(defaults, absent.Eval)
+	}
+	dest := tupleFields(params.Descriptors, file.DestTuple)
+	var exprs []agent.Expr
+	copiedFrom := make([]int, len(dest))
+	for i, field := range dest {
+		exprs = append(exprs, file.DestExprs[field.Slot])
+		slot, copied := file.Copied[field.Slot]
+		copiedFrom[i] = slices.IndexFunc(source, func(f eval.Field) bool { return copied && f.Slot == slot })
+	}
+	compute, err := source.CompileAll(exprs)
+	if err != nil {
+		return err
+	}
+	if err := read(names, defaults); err != nil {
+		return err
+	}
+	if err := b.filter(source, file.PreFilters); err != nil {
+		return err
+	}
+	b.transform(func(row value.Row) (value.Row, error) {
+		out := compute(row)
+		for i, j := range copiedFrom {
+			if strict && j >= 0 && row[j].Valid && !out[i].Valid {
+				return nil, fmt.Errorf("column(%s) value is incorrect while strict mode is true, src value is %s", dest[i].Name, row[j])
+			}
+		}
+		return out, nil
+	})
+	if err := b.filter(dest, node.Conjuncts); err != nil {
+		return err
+	}
+	b.fields = dest
+	return b.toSinkSlots(&params.Fragment)
+}
+
+func fileParams(params *agent.FragmentParams, node int32) agent.FileParams {
+	for _, r := range scanRanges(params, node) {
+		if r.File != nil && r.File.Value.Params != nil {
+			return *r.File.Value.Params
+		}
+	}
+	return params.FileScans[node]
+}
+
+// filter keeps the rows for which all conditions hold.
+func (b *batch) filter(fields eval.Fields, conditions []agent.Expr) error {
+	test, err := fields.CompileAll(conditions)
+	if err != nil {
+		return err
+	}
+	b.transform(func(row value.Row) (value.Row, error) {
+		if slices.ContainsFunc(test(row), func(v value.Value) bool { return !v.True() }) {
+			return nil, nil
+		}
+		return row, nil
+	})
+	return nil
+}
+
+// mapByHeaders makes a table's rows of a file's where the FE, being the stand-in, sends no plan.
+func mapByHeaders(put *agent.StreamLoadPutRequest, schema *agent.SinkSchema, read fileReader, b *batch) error {
+	if len(schema.Indexes) == 0 {
+		return errors.New("the sink has no index")
+	}
+	base := schema.Indexes[0].Columns
+	mappings, err := headerMappings(put, base)
+	if err != nil {
+		return failure(wire.AnalysisError, "%v", err)
+	}
+	var names []string
+	var defaults []evalFunc
+	for _, m := range mappings {
+		if m.Expr != nil {
+			continue
+		}
+		absent := value.Null
+		if i := tablet.Find(base, m.Name); i >= 0 && base[i].Default != nil {
+			absent = tablet.Default(&base[i])
+		}
+		names, defaults = append(names, m.Name), append(defaults, eval.Constant(absent).Eval)
+		b.fields = append(b.fields, eval.Field{Name: m.Name, Slot: noSlot})
+	}
+	if err := read(names, defaults); err != nil {
+		return err
+	}
+	for _, m := range mappings {
+		if err := b.compute(m, base, put.Strict); err != nil {
+			return failure(wire.AnalysisError, "column %s: %v", m.Name, err)
+		}
+	}
+	schema.PartialUpdate = put.PartialUpdate
+	if err := b.toBaseColumns(schema); err != nil || put.Where == "" {
+		return err
+	}
+	where, err := eval.Parse(put.Where)
+	if err != nil {
+		return failure(wire.AnalysisError, "where: %v", err)
+	}
+	return b.filter(b.fields, []agent.Expr{where})
+}
+
+// compute gives each row the mapping's value. Unless the load is strict, a value that does not
+// fit its column becomes NULL.
+func (b *batch) compute(m eval.Mapping, base []agent.Column, strict bool) error {
+	source := agent.Ref(m.Name)
+	if m.Expr != nil {
+		source = *m.Expr
+	}
+	e, err := b.fields.Compile(source)
+	if err != nil {
+		return err
+	}
+	var t value.Type
+	if i := tablet.Find(base, m.Name); i >= 0 && (!strict || m.Expr != nil) {
+		t = base[i].ValueType()
+	}
+	at := b.fields.Find(m.Name)
+	if at < 0 {
+		at, b.fields = len(b.fields), append(b.fields, eval.Field{Name: m.Name, Slot: noSlot})
+	}
+	b.transform(func(row value.Row) (value.Row, error) {
+		v := eval.Cast(t, e.Eval(row))
+		if at == len(row) {
+			return append(row, v), nil
+		}
+		row[at] = v
+		return row, nil
+	})
+	return nil
+}
+
+// headerMappings lists what to compute, and then the file's fields, so that expressions see those as they came.
+func headerMappings(put *agent.StreamLoadPutRequest, base []agent.Column) ([]eval.Mapping, error) {
+	mappings, err := eval.ParseMappings(put.Columns)
+	if err != nil {
+		return nil, fmt.Errorf("columns: %w", err)
+	}
+	var computed, fields []eval.Mapping
+	for _, m := range mappings {
+		if m.Expr != nil {
+			computed = append(computed, m)
+		} else {
+			fields = append(fields, m)
+		}
+	}
+	if len(fields) == 0 {
+		for i := range base {
+			if !base[i].Hidden() || slices.Contains(strings.Split(strings.ReplaceAll(put.HiddenColumns, " ", ""), ","), base[i].Name) {
+				fields = append(fields, eval.Mapping{Name: base[i].Name})
+			}
+		}
+	}
+	if put.MergeType != agent.MergeAppend {
+		if tablet.Find(base, agent.DeleteSignColumn) < 0 {
+			return nil, errors.New("load by MERGE or DELETE is only supported in unique tables")
+		}
+		condition := "true"
+		if put.MergeType == agent.MergeMerge {
+			condition = put.DeleteCondition
+		}
+		sign, err := eval.Parse(condition)
+		if err != nil {
+			return nil, fmt.Errorf("delete: %w", err)
+		}
+		computed = append(computed, eval.Mapping{Name: agent.DeleteSignColumn, Expr: &sign})
+	}
+	if put.SequenceColumn != "" {
+		if tablet.Find(base, agent.SequenceColumn) < 0 {
+			return nil, errors.New("there is no sequence column in the table")
+		}
+		computed = append(computed, eval.Mapping{Name: agent.SequenceColumn, Expr: new(agent.Ref(put.SequenceColumn))})
+	}
+	return append(computed, fields...), nil
+}
