@@ -208,7 +208,7 @@ func (r *run) streamLoad(ctx context.Context, table string, rows, headers []stri
 	if err != nil {
 		return err
 	}
-	req.SetBasicAuth(cmp.Or(s.given.User, "root"), s.given.Password)
+	req.SetBasicAuth(s.account())
 	for _, header := range append([]string{"column_separator=,", "Expect=100-continue"}, headers...) {
 		name, value, _ := strings.Cut(header, "=")
 		req.Header.Set(name, value)

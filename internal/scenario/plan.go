@@ -63,6 +63,10 @@ var commands = map[string]command{
 	"writer": writerCommand,
 	"settle": simple(func(ctx context.Context, r *run) error { return r.settle(ctx, r.sides[source]) }),
 
+	"expire":  simple(expireBinlogs),
+	"backup":  backupCommand,
+	"restore": simple(restoreBackup),
+
 	"create":   createCommand,
 	"start":    startCommand,
 	"job":      jobCommand,

@@ -69,7 +69,7 @@ func parseAddress(text string) *compare.Address {
 }
 
 // rigTags are the conditions that a rig can make true.
-var rigTags = []string{"old", "real"}
+var rigTags = []string{"old", "real-backends"}
 
 // Rig runs scenarios, several at a time.
 type Rig struct {
@@ -173,8 +173,8 @@ func (rig *Rig) String() string {
 
 func (rig *Rig) tags() []string {
 	switch {
-	case rig.shared[source] != nil:
-		return []string{"real"}
+	case rig.shared[source] != nil && rig.shared[source].realBEs:
+		return []string{"real-backends"}
 	case rig.config.Versions[source] != "":
 		return []string{"old"}
 	}

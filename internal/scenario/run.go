@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -59,7 +60,14 @@ func (rig *Rig) Run(ctx context.Context, c Case) (err error) {
 		return reason
 	}
 	databases := databaseNames(p.shapes, c.kind)
-	values := map[string]string{"source": databases[source], "target": databases[target], "x": c.kind.targetName("x")}
+	silent, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer silent.Close()
+	values := map[string]string{
+		"source": databases[source], "target": databases[target], "x": c.kind.targetName("x"), "silent": silent.Addr().String(),
+	}
 	if p, err = c.plan(rig.tags(), values); err != nil {
 		return err
 	}

@@ -102,7 +102,7 @@ func (r *run) compare(ctx context.Context, j *job) error {
 		return errors.New(report.String())
 	}
 	for name, t := range to.Tables {
-		if synced := t.Properties["is_being_synced"]; t.Kind == compare.OLAP && (synced == "true") == (j.phase == desynced) {
+		if synced := t.Properties["is_being_synced"]; t.Kind == compare.OLAP && (synced == "true") == (j.phase == desynced) && j.phase != deleted {
 			return fmt.Errorf("table %s on the target has is_being_synced = %q", name, synced)
 		}
 	}
