@@ -27,6 +27,7 @@ func (p *process) brpcRoutes() http.Handler {
 		"send_data":                  p.sendData,
 		"commit":                     func(m message) error { return p.finishValuesTxn(m.id(1), true) },
 		"rollback":                   func(m message) error { return p.finishValuesTxn(m.id(1), false) },
+		"get_wal_queue_size":         func(message) error { return nil }, // none: an ALTER waits for that
 		"{other}":                    func(message) error { return errUnsupportedPlan },
 	} {
 		mux.HandleFunc("POST /doris.PBackendService/"+method, unary(handle))
