@@ -43,6 +43,7 @@ type ExprNode struct {
 	Type        TypeDesc        `thrift:"2" json:",omitzero"` // may be left out
 	Opcode      int32           `thrift:"3,omitempty" json:",omitempty"`
 	NumChildren int32           `thrift:"4" json:",omitempty"`
+	Merges      *Boxed[bool]    `thrift:"5" json:",omitempty"` // an aggregate: whether its input is partial results
 	Bool        *Boxed[bool]    `thrift:"6" json:",omitempty"`
 	Case        *Boxed[bool]    `thrift:"7" json:",omitempty"` // whether the first child is the operand
 	Date        *Boxed[string]  `thrift:"8" json:",omitempty"`

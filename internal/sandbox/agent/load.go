@@ -148,8 +148,9 @@ type SinkPartitions struct {
 	DistributedBy []string        `thrift:"5"` // none means random
 	Partitions    []SinkPartition `thrift:"6"`
 	PartitionedBy []string        `thrift:"7"`
-	Automatic     bool            `thrift:"9,omitempty"`  // a row that fits nowhere leads to createPartition
-	AutoOverwrite bool            `thrift:"11,omitempty"` // INSERT OVERWRITE ... PARTITION (*)
+	Functions     []Expr          `thrift:"8" json:",omitempty"` // of a real FE: what createPartition is to get in place of the columns
+	Automatic     bool            `thrift:"9,omitempty"`         // a row that fits nowhere leads to createPartition
+	AutoOverwrite bool            `thrift:"11,omitempty"`        // INSERT OVERWRITE ... PARTITION (*)
 	OverwriteID   int64           `thrift:"12,omitempty"`
 	Fake          bool            `thrift:"13,omitempty"` // Partitions is a placeholder
 }
@@ -201,8 +202,8 @@ type NullableText struct {
 	IsNull bool   `thrift:"2"`
 }
 
-// CreatePartitionRequest is the argument of createPartition. Its values are those of the
-// rows: the FE applies date_trunc, and several may lead to one partition.
+// CreatePartitionRequest is the argument of createPartition. Without
+// SinkPartitions.Functions its values are those of the rows, and several may lead to one partition.
 type CreatePartitionRequest struct {
 	TxnID    int64            `thrift:"1"`
 	DBID     int64            `thrift:"2"`

@@ -31,19 +31,17 @@ type Destination struct {
 
 // Instance is one of the parallel runs of a fragment on one BE.
 type Instance struct {
-	ID         wire.UniqueID                `thrift:"1"`
 	ScanRanges map[int32][]Boxed[ScanRange] `thrift:"3"` // by plan node
 }
 
 // TxnParams marks the fragment of a transaction of INSERT ... VALUES, which the BE commits.
 type TxnParams struct {
-	NeedTxn    bool          `thrift:"1"`
-	Token      string        `thrift:"2"`
-	DB         string        `thrift:"4"`
-	Table      string        `thrift:"5"`
-	TxnID      int64         `thrift:"7"`
-	InstanceID wire.UniqueID `thrift:"8"`
-	DBID       int64         `thrift:"9"`
+	NeedTxn bool   `thrift:"1"`
+	Token   string `thrift:"2"`
+	DB      string `thrift:"4"`
+	Table   string `thrift:"5"`
+	TxnID   int64  `thrift:"7"`
+	DBID    int64  `thrift:"9"`
 }
 
 // ScanRange is one piece of a scan's input.
@@ -78,18 +76,23 @@ type Fragment struct {
 // DataSink is where a fragment's rows go.
 type DataSink struct {
 	Exchange *Boxed[int32]  `thrift:"2"` // the node that receives them
+	Client   *struct{}      `thrift:"3"`
 	Table    *OlapTableSink `thrift:"7"`
 }
 
 // The types of plan node that a sandbox BE runs.
 const (
-	OlapScanNode int32 = 0
-	ExchangeNode int32 = 9
-	SelectNode   int32 = 11
-	EmptySetNode int32 = 18
-	UnionNode    int32 = 19
-	DataGenNode  int32 = 28
-	FileScanNode int32 = 29
+	OlapScanNode    int32 = 0
+	SchemaScanNode  int32 = 3
+	AggregationNode int32 = 6
+	SortNode        int32 = 8
+	ExchangeNode    int32 = 9
+	SelectNode      int32 = 11
+	MetaScanNode    int32 = 13
+	EmptySetNode    int32 = 18
+	UnionNode       int32 = 19
+	DataGenNode     int32 = 28
+	FileScanNode    int32 = 29
 )
 
 // PlanNode is one operator of a plan.
@@ -100,7 +103,22 @@ type PlanNode struct {
 	Limit       int64   `thrift:"4"` // negative is none
 	Tuples      []int32 `thrift:"5"`
 	Conjuncts   []Expr  `thrift:"7"`
-	OlapScan    *struct {
+	Aggregation *struct {
+		GroupBy   []Expr `thrift:"1"`
+		Functions []Expr `thrift:"2"`
+		Tuple     int32  `thrift:"4"`
+	} `thrift:"12"`
+	Sort *struct {
+		Order  Order `thrift:"1"`
+		Offset int64 `thrift:"3"`
+	} `thrift:"13"`
+	Exchange *struct {
+		Order  *Order `thrift:"2"`
+		Offset int64  `thrift:"3"`
+	} `thrift:"15"`
+	SchemaScan *SchemaScan `thrift:"22"`
+	MetaScan   *MetaScan   `thrift:"24"`
+	OlapScan   *struct {
 		Tuple   int32    `thrift:"1"`
 		Columns []Column `thrift:"8"`
 	} `thrift:"18"`
@@ -116,6 +134,35 @@ type PlanNode struct {
 	InnerTuples      []int32  `thrift:"105"`
 	Projections      []Expr   `thrift:"101"`
 	OutputTuple      int32    `thrift:"102"`
+}
+
+// Order says how to sort rows, after Slots, if any, has projected them.
+type Order struct {
+	By         []Expr `thrift:"1"`
+	Ascending  []bool `thrift:"2"`
+	NullsFirst []bool `thrift:"3"`
+	Slots      []Expr `thrift:"4"`
+}
+
+// UserIdentity is the user whose privileges bound what a system table shows.
+type UserIdentity struct {
+	Name     string `thrift:"1"`
+	Host     string `thrift:"2"`
+	IsDomain bool   `thrift:"3"`
+}
+
+// SchemaScan reads a table of information_schema.
+type SchemaScan struct {
+	Tuple int32         `thrift:"1"`
+	Table string        `thrift:"2"`
+	User  *UserIdentity `thrift:"11"`
+}
+
+// MetaScan reads a table function such as frontends().
+type MetaScan struct {
+	Tuple int32         `thrift:"1"`
+	Type  int32         `thrift:"2"`
+	User  *UserIdentity `thrift:"3"`
 }
 
 // DescriptorTable names a plan's slots.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/apache/thrift/lib/go/thrift"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/dorisync/dorisync/internal/doris/wire"
@@ -30,8 +31,9 @@ func (p *process) brpcRoutes() http.Handler {
 		"get_wal_queue_size":         func(message) error { return nil }, // none: an ALTER waits for that
 		"{other}":                    func(message) error { return errUnsupportedPlan },
 	} {
-		mux.HandleFunc("POST /doris.PBackendService/"+method, unary(handle))
+		mux.HandleFunc("POST /doris.PBackendService/"+method, unary(func(m message) (message, error) { return nil, handle(m) }))
 	}
+	mux.HandleFunc("POST /doris.PBackendService/fetch_data", unary(p.fetchData))
 	return mux
 }
 
@@ -43,11 +45,55 @@ func (p *process) execPlan(m message, start bool) error {
 	if err := unmarshal(m.first(1), &list); err != nil {
 		return err
 	}
-	id, err := p.prepare(&list)
-	if err == nil && start && (list.Fragments[0].Txn == nil || !list.Fragments[0].Txn.NeedTxn) {
-		p.start(id)
+	if err := p.prepare(&list); err != nil {
+		return err
 	}
-	return err
+	if first := &list.Fragments[0]; start && (first.Txn == nil || !first.Txn.NeedTxn) {
+		p.start(first.QueryID)
+	}
+	return nil
+}
+
+// fetchData answers with all of a SELECT's rows, each as the MySQL protocol sends it.
+func (p *process) fetchData(m message) (message, error) {
+	q := p.query(m.id(1))
+	var rows []value.Row
+	select {
+	case rows = <-q.results:
+	case <-q.ctx.Done():
+		return nil, errCancelled
+	}
+	result := struct {
+		Rows       [][]byte `thrift:"1"`
+		Compressed bool     `thrift:"2"`
+		Packet     int64    `thrift:"3"`
+	}{Rows: make([][]byte, len(rows))}
+	for i, row := range rows {
+		result.Rows[i] = textRow(row)
+	}
+	encoded := thrift.NewTMemoryBuffer()
+	if err := wire.Encode(p.ctx, thrift.NewTBinaryProtocolConf(encoded, thriftConfig), &result); err != nil {
+		return nil, err
+	}
+	const packet, last, batch = 2, 3, 5
+	return message(nil).withNumber(packet, 0).withNumber(last, 1).withBytes(batch, encoded.Bytes()), nil
+}
+
+func textRow(row value.Row) []byte {
+	const null, longLength = 0xfb, 0xfe
+	var encoded []byte
+	for _, cell := range row {
+		switch size := len(cell.Text); {
+		case !cell.Valid:
+			encoded = append(encoded, null)
+		case size < null:
+			encoded = append(encoded, byte(size))
+		default:
+			encoded = binary.LittleEndian.AppendUint64(append(encoded, longLength), uint64(size))
+		}
+		encoded = append(encoded, cell.Text...)
+	}
+	return encoded
 }
 
 // sendData takes the rows of an INSERT ... VALUES inside a transaction.
@@ -68,23 +114,24 @@ func (p *process) sendData(m message) error {
 	return nil
 }
 
-// unary serves a call whose reply is a status in field 1.
-func unary(handle func(message) error) http.HandlerFunc {
+// unary serves a call whose reply has a status in field 1. The handler gives its other fields.
+func unary(handle func(message) (message, error)) http.HandlerFunc {
 	const prefix = 5 // whether the message is compressed, and its length
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, err := readBody(w, r)
 		if err == nil && (len(body) < prefix || body[0] != 0) {
 			err = errors.New("the gRPC message is cut short or compressed")
 		}
+		var reply message
 		if err == nil {
-			err = handle(body[prefix:])
+			reply, err = handle(body[prefix:])
 		}
 		outcome := statusOf(err)
-		status := protowire.AppendVarint(protowire.AppendTag(nil, 1, protowire.VarintType), uint64(outcome.Code))
+		status := message(nil).withNumber(1, int64(outcome.Code))
 		for _, text := range outcome.Messages {
-			status = protowire.AppendString(protowire.AppendTag(status, 2, protowire.BytesType), text)
+			status = status.withBytes(2, []byte(text))
 		}
-		reply := protowire.AppendBytes(protowire.AppendTag(nil, 1, protowire.BytesType), status)
+		reply = reply.withBytes(1, status)
 		w.Header().Set("Content-Type", "application/grpc")
 		w.Header().Set("Trailer", "Grpc-Status")
 		_, _ = w.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(reply))), reply...))
@@ -95,6 +142,14 @@ func unary(handle func(message) error) http.HandlerFunc {
 // A message is an encoded protobuf message, or the encoding of one field's value.
 // What is malformed reads as absent.
 type message []byte
+
+func (m message) withNumber(field protowire.Number, n int64) message {
+	return protowire.AppendVarint(protowire.AppendTag(m, field, protowire.VarintType), uint64(n))
+}
+
+func (m message) withBytes(field protowire.Number, data []byte) message {
+	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), data)
+}
 
 func (m message) all(field protowire.Number) []message {
 	var found []message

@@ -18,7 +18,7 @@ import (
 const maxNumbers = 10_000_000
 
 var errUnsupportedPlan = failure(wire.NotImplemented,
-	"the sandbox backend runs only loads without joins, sorts and aggregates; read rows at /sandbox/read on its HTTP port")
+	"the sandbox backend runs only scans, filters, unions, sorts and simple aggregates: no joins, windows or external tables")
 
 func slotFields(slots []agent.Slot) eval.Fields {
 	fields := make(eval.Fields, len(slots))
@@ -46,8 +46,9 @@ func scanRanges(params *agent.FragmentParams, node int32) []agent.ScanRange {
 func checkPlan(f *agent.Fragment) error {
 	runnable := []int32{
 		agent.OlapScanNode, agent.ExchangeNode, agent.SelectNode, agent.EmptySetNode, agent.UnionNode, agent.DataGenNode, agent.FileScanNode,
+		agent.SortNode, agent.AggregationNode, agent.SchemaScanNode, agent.MetaScanNode,
 	}
-	if f.Plan == nil || f.Sink.Table == nil && f.Sink.Exchange == nil ||
+	if f.Plan == nil || f.Sink == (agent.DataSink{}) ||
 		slices.ContainsFunc(f.Plan.Value, func(n agent.PlanNode) bool { return !slices.Contains(runnable, n.Type) }) {
 		return errUnsupportedPlan
 	}
@@ -133,11 +134,23 @@ func (e *execution) produce(ctx context.Context, node *agent.PlanNode, children 
 		return e.scan(ctx, node)
 	case node.DataGen != nil:
 		return e.numbers(node)
-	case node.Type == agent.SelectNode && len(children) == 1:
-		return children[0], nil
-	case node.Type != agent.ExchangeNode && node.Type != agent.EmptySetNode:
+	case node.MetaScan != nil:
+		return e.scanMetadata(ctx, node.MetaScan)
+	case node.SchemaScan != nil:
+		return e.scanSchema(ctx, node.SchemaScan)
+	case node.Exchange != nil || node.Type == agent.EmptySetNode:
+		return e.exchange(node)
+	case len(children) != 1:
 		return nil, errUnsupportedPlan
+	case node.Sort != nil:
+		return children[0], e.sort(node, children[0])
+	case node.Aggregation != nil:
+		return e.aggregate(node, children[0])
 	}
+	return children[0], nil
+}
+
+func (e *execution) exchange(node *agent.PlanNode) (*batch, error) {
 	b := new(batch)
 	for _, tuple := range node.Tuples {
 		b.fields = append(b.fields, e.tuple(tuple)...)
@@ -149,7 +162,10 @@ func (e *execution) produce(ctx context.Context, node *agent.PlanNode, children 
 	if slices.ContainsFunc(b.rows, func(row value.Row) bool { return len(row) != len(b.fields) }) {
 		return nil, errors.New("an exchange got rows of another shape than its own")
 	}
-	return b, nil
+	if node.Exchange == nil {
+		return b, nil
+	}
+	return b, b.order(node.Exchange.Order, node.Exchange.Offset)
 }
 
 func (e *execution) union(node *agent.PlanNode, children []*batch) (*batch, error) {

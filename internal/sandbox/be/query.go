@@ -10,16 +10,21 @@ import (
 
 	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
+	"github.com/dorisync/dorisync/internal/sandbox/be/eval"
 	"github.com/dorisync/dorisync/internal/sandbox/value"
 )
 
 // queryLife bounds a statement, and a transaction of INSERT ... VALUES.
 const queryLife = 10 * time.Minute
 
+var errCancelled = failure(wire.Cancelled, "the statement was cancelled or timed out")
+
 // A query is one statement of a real FE, as far as it runs on this BE.
 type query struct {
 	ctx    context.Context
 	cancel context.CancelFunc
+
+	results chan []value.Row // to fetch_data
 
 	mu       sync.Mutex
 	arrived  *sync.Cond
@@ -35,19 +40,20 @@ type parcel struct {
 	Rows      []value.Row   `thrift:"4"`
 }
 
+// A queryTable goes by the high half of an id, which a query shares with its instances.
 type queryTable struct{ byID sync.Map }
 
 // query finds or makes a query: its rows may arrive before its plan.
 func (p *process) query(id wire.UniqueID) *query {
-	q := &query{parcels: map[int32][]*parcel{}}
+	q := &query{results: make(chan []value.Row), parcels: map[int32][]*parcel{}}
 	q.arrived = sync.NewCond(&q.mu)
 	q.ctx, q.cancel = context.WithTimeout(p.ctx, queryLife)
-	if known, ok := p.queries.byID.LoadOrStore(id, q); ok {
+	if known, ok := p.queries.byID.LoadOrStore(id.Hi, q); ok {
 		q.cancel()
 		return known.(*query)
 	}
 	context.AfterFunc(q.ctx, func() {
-		p.queries.byID.Delete(id)
+		p.queries.byID.Delete(id.Hi)
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		q.arrived.Broadcast()
@@ -79,34 +85,30 @@ func (q *query) collect(node int32, senders int) ([]value.Row, error) {
 		}
 		q.arrived.Wait()
 	}
-	return nil, failure(wire.Cancelled, "the statement was cancelled or timed out")
+	return nil, errCancelled
 }
 
-// prepare keeps a plan's fragments until start. It returns the id to start them by.
-func (p *process) prepare(list *agent.FragmentList) (wire.UniqueID, error) {
+// prepare keeps a plan's fragments until start.
+func (p *process) prepare(list *agent.FragmentList) error {
 	if len(list.Fragments) == 0 {
-		return wire.UniqueID{}, errors.New("the plan has no fragment")
+		return errors.New("the plan has no fragment")
 	}
 	first := list.Fragments[0]
 	for i := range list.Fragments {
 		f := &list.Fragments[i]
 		f.Descriptors, f.Coordinator = cmp.Or(list.Descriptors, first.Descriptors), cmp.Or(list.Coordinator, first.Coordinator)
 		if f.Descriptors == nil || f.Coordinator == nil {
-			return first.QueryID, errors.New("the plan lacks its descriptors or its coordinator")
+			return errors.New("the plan lacks its descriptors or its coordinator")
 		}
 		if err := checkPlan(&f.Fragment); err != nil {
-			return first.QueryID, err
+			return err
 		}
 	}
-	id := first.QueryID
-	if first.Txn != nil && first.Txn.NeedTxn {
-		id = first.Txn.InstanceID
-	}
-	q := p.query(id)
+	q := p.query(first.QueryID)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.prepared = list.Fragments
-	return id, nil
+	return nil
 }
 
 func (q *query) takePrepared() []agent.FragmentParams {
@@ -134,10 +136,14 @@ func (p *process) runFragment(q *query, params *agent.FragmentParams) {
 	report := &agent.ExecStatus{QueryID: params.QueryID, FragmentID: params.FragmentID, BackendID: params.BackendID, Done: true}
 	e := &execution{process: p, query: q, params: params, nodes: params.Fragment.Plan.Value}
 	b, err := e.next(q.ctx)
-	if err == nil && params.Fragment.Sink.Table != nil {
+	switch sink := params.Fragment.Sink; {
+	case err != nil:
+	case sink.Table != nil:
 		err = e.sinkToTable(b, report)
-	} else if err == nil {
+	case sink.Exchange != nil:
 		err = e.sinkToExchange(b)
+	default:
+		err = e.sinkToClient(b)
 	}
 	report.Status = statusOf(err)
 	if _, err := call[agent.Result](p.ctx, p.loadRPC, *params.Coordinator, "reportExecStatus", report); err != nil {
@@ -173,6 +179,21 @@ func (e *execution) sinkToExchange(b *batch) error {
 		sent[destination.Brpc], out.Rows = true, nil
 	}
 	return nil
+}
+
+// sinkToClient waits until the FE fetches the rows.
+func (e *execution) sinkToClient(b *batch) error {
+	if output := e.params.Fragment.Output; len(output) > 0 {
+		if err := b.project(output, make(eval.Fields, len(output))); err != nil {
+			return err
+		}
+	}
+	select {
+	case e.query.results <- b.rows:
+		return nil
+	case <-e.query.ctx.Done():
+		return errCancelled
+	}
 }
 
 // finishValuesTxn ends a BEGIN whose INSERTs all have VALUES. Their rows have come as parcels.

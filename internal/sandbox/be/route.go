@@ -55,7 +55,7 @@ func (p *process) newRouter(ctx context.Context, sink *agent.OlapTableSink, b *b
 		}
 	}
 	if sink.Partition.Automatic {
-		err = r.createPartitions(ctx, b.rows)
+		err = r.createPartitions(ctx, b)
 	}
 	return r, err
 }
@@ -122,15 +122,22 @@ func (r *router) find(row value.Row) *partition {
 	return fallback
 }
 
-func (r *router) createPartitions(ctx context.Context, rows []value.Row) error {
+func (r *router) createPartitions(ctx context.Context, b *batch) error {
+	keyOf := func(row value.Row) value.Row { return eval.All(r.partitionedBy, row) }
+	if functions := r.sink.Partition.Functions; len(functions) > 0 {
+		var err error
+		if keyOf, err = b.fields.CompileAll(functions); err != nil {
+			return err
+		}
+	}
 	req := &agent.CreatePartitionRequest{TxnID: r.sink.TxnID, DBID: r.sink.DBID, TableID: r.sink.TableID, Endpoint: r.config.Host}
 	asked := map[string]bool{}
-	for _, row := range rows {
+	for _, row := range b.rows {
 		if r.find(row) != nil {
 			continue
 		}
 		var values []agent.NullableText
-		for _, v := range eval.All(r.partitionedBy, row) {
+		for _, v := range keyOf(row) {
 			values = append(values, agent.NullableText{Value: v.Text, IsNull: !v.Valid})
 		}
 		if key := fmt.Sprintf("%#v", values); !asked[key] {

@@ -27,6 +27,13 @@ sys_log_mode = ASYNC
 bdbje_free_disk_bytes = 67108864
 `
 
+// variables keep an FE from loading into its BEs and querying them unasked, and from planning
+// reads in two phases, which a sandbox BE cannot run.
+var variables = []string{
+	"enable_audit_plugin = false", "enable_auto_analyze = false", "enable_sql_cache = false",
+	"enable_two_phase_read_opt = false", "topn_lazy_materialization_threshold = -1",
+}
+
 // jvmOptions trade peak speed for a quick start and a small footprint.
 var jvmOptions = []string{
 	"-Xms256m", "-Xmx1536m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",

@@ -157,8 +157,7 @@ func (fe *FE) awaitReady(ctx, life context.Context) error {
 	db := sql.OpenDB(connector)
 	defer db.Close()
 	for {
-		// These two would load into the BEs and query them, unasked.
-		_, err := db.ExecContext(ctx, "SET GLOBAL enable_audit_plugin = false, GLOBAL enable_auto_analyze = false")
+		err := setVariables(ctx, db)
 		if err == nil {
 			err = dial(ctx, fe.own.RPC, fe.own.HTTP)
 		}
@@ -173,6 +172,16 @@ func (fe *FE) awaitReady(ctx, life context.Context) error {
 			return fmt.Errorf("%w: %w", ctx.Err(), err)
 		}
 	}
+}
+
+func setVariables(ctx context.Context, db *sql.DB) error {
+	const unknownVariable = "Unknown system variable" // to an older FE
+	for _, assignment := range variables {
+		if _, err := db.ExecContext(ctx, "SET GLOBAL "+assignment); err != nil && !strings.Contains(err.Error(), unknownVariable) {
+			return err
+		}
+	}
+	return nil
 }
 
 func address(port int) string { return net.JoinHostPort(loopback.Host, strconv.Itoa(port)) }

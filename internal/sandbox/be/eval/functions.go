@@ -64,6 +64,7 @@ var functions = func() map[string]function {
 
 		"now current_timestamp": clock("2006-01-02 15:04:05.999999"),
 		"curdate current_date":  clock(time.DateOnly),
+		"date_trunc":            {2, false, truncateDate},
 		"year":                  datePart("2006"),
 		"month":                 datePart("1"),
 		"day dayofmonth":        datePart("2"),
@@ -253,6 +254,21 @@ func datePart(layout string) function {
 		}
 		return value.Of(when.Format(layout))
 	}}
+}
+
+func truncateDate(_ *call, a value.Row) value.Value {
+	when, ok := value.ParseTime(a[0].Text)
+	year, month, day := when.Date()
+	date := func(month time.Month, day int) time.Time { return time.Date(year, month, day, 0, 0, 0, 0, time.UTC) }
+	start, known := map[string]time.Time{
+		"year": date(1, 1), "quarter": date(month-(month-1)%3, 1), "month": date(month, 1),
+		"week": date(month, day-(int(when.Weekday())+6)%7), "day": date(month, day),
+		"hour": when.Truncate(time.Hour), "minute": when.Truncate(time.Minute), "second": when.Truncate(time.Second),
+	}[strings.ToLower(a[1].Text)]
+	if !ok || !known {
+		return value.Null
+	}
+	return value.Of(start.Format(time.DateTime))
 }
 
 func compose(c *call, a value.Row) value.Value {
