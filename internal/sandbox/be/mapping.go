@@ -165,7 +165,8 @@ func (b *batch) compute(m eval.Mapping, base []agent.Column, strict bool) error 
 	return nil
 }
 
-// headerMappings lists what to compute, and then the file's fields, so that expressions see those as they came.
+// headerMappings lists what to compute, and then the file's fields, so that expressions see those
+// before they are cast. An expression also sees the results of those before it.
 func headerMappings(put *agent.StreamLoadPutRequest, base []agent.Column) ([]eval.Mapping, error) {
 	mappings, err := eval.ParseMappings(put.Columns)
 	if err != nil {
