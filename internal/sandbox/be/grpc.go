@@ -23,18 +23,25 @@ func (p *process) brpcRoutes() http.Handler {
 	for method, handle := range map[string]func(message) error{
 		"exec_plan_fragment":         func(m message) error { return p.execPlan(m, true) },
 		"exec_plan_fragment_prepare": func(m message) error { return p.execPlan(m, false) },
-		"exec_plan_fragment_start":   func(m message) error { p.start(m.id(1)); return nil },
-		"cancel_plan_fragment":       func(m message) error { p.query(m.id(3)).cancel(); return nil },
+		"exec_plan_fragment_start":   surely(func(m message) { p.start(m.id(1)) }),
+		"cancel_plan_fragment":       surely(func(m message) { p.query(m.id(3)).cancel() }),
 		"send_data":                  p.sendData,
 		"commit":                     func(m message) error { return p.finishValuesTxn(m.id(1), true) },
 		"rollback":                   func(m message) error { return p.finishValuesTxn(m.id(1), false) },
-		"get_wal_queue_size":         func(message) error { return nil }, // none: an ALTER waits for that
+		"get_wal_queue_size":         surely(func(message) {}), // none: an ALTER waits for that
 		"{other}":                    func(message) error { return errUnsupportedPlan },
 	} {
 		mux.HandleFunc("POST /doris.PBackendService/"+method, unary(func(m message) (message, error) { return nil, handle(m) }))
 	}
 	mux.HandleFunc("POST /doris.PBackendService/fetch_data", unary(p.fetchData))
 	return mux
+}
+
+func surely(handle func(message)) func(message) error {
+	return func(m message) error {
+		handle(m)
+		return nil
+	}
 }
 
 func (p *process) execPlan(m message, start bool) error {

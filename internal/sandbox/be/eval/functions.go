@@ -133,25 +133,25 @@ func remainder(z, x, y *big.Rat) *big.Rat {
 	return z.Sub(x, z.Mul(z, y))
 }
 
-// compare orders arguments i and j. Where neither has a type, numbers compare as numbers.
-func (c *call) compare(a value.Row, i, j int) int {
-	kind := cmp.Or(c.types[i].Kind, c.types[j].Kind)
-	if kind == 0 && value.Number(a[i].Text) != nil && value.Number(a[j].Text) != nil {
+// compare orders the first argument and another. Where neither has a type, numbers compare as numbers.
+func (c *call) compare(a value.Row, j int) int {
+	kind := cmp.Or(c.types[0].Kind, c.types[j].Kind)
+	if kind == 0 && value.Number(a[0].Text) != nil && value.Number(a[j].Text) != nil {
 		kind = value.Double
 	}
-	return value.Type{Kind: kind}.Compare(a[i], a[j])
+	return value.Type{Kind: kind}.Compare(a[0], a[j])
 }
 
 func comparison(accepted ...int) function {
 	return function{2, false, func(c *call, a value.Row) value.Value {
-		return value.Bool(slices.Contains(accepted, c.compare(a, 0, 1)))
+		return value.Bool(slices.Contains(accepted, c.compare(a, 1)))
 	}}
 }
 
 func membership(want bool) function {
 	return function{2, true, func(c *call, a value.Row) value.Value {
 		for i := 1; i < len(a) && a[0].Valid; i++ {
-			if c.compare(a, 0, i) == 0 {
+			if c.compare(a, i) == 0 {
 				return value.Bool(want)
 			}
 		}
@@ -194,7 +194,7 @@ func firstTrue(_ *call, a value.Row) value.Value {
 
 func firstEqual(c *call, a value.Row) value.Value {
 	for i := 1; i+1 < len(a); i += 2 {
-		a[i] = value.Bool(a[0].Valid && c.compare(a, 0, i) == 0)
+		a[i] = value.Bool(a[0].Valid && c.compare(a, i) == 0)
 	}
 	return firstTrue(c, a[1:])
 }
@@ -202,7 +202,7 @@ func firstEqual(c *call, a value.Row) value.Value {
 func coalesce(_ *call, a value.Row) value.Value { return cmp.Or(a...) }
 
 func nullIf(c *call, a value.Row) value.Value {
-	if c.compare(a, 0, 1) == 0 {
+	if c.compare(a, 1) == 0 {
 		return value.Null
 	}
 	return a[0]
