@@ -47,6 +47,14 @@ func (c *Client) Close() {
 	}
 }
 
+// Forget closes the idle connections to addr, so that the next call dials anew.
+func (c *Client) Forget(addr string) {
+	p := c.pool(addr)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p.closeIdle()
+}
+
 // Call runs one method at addr and waits for its answer until ctx ends.
 // A nil request calls a method that has no argument.
 func Call[Res, Req any](ctx context.Context, c *Client, addr, method string, req *Req) (*Res, error) {

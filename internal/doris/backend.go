@@ -1,0 +1,60 @@
+package doris
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/dorisync/dorisync/internal/doris/wire"
+)
+
+// BackendBinlogFeature reports whether a BE runs with enable_feature_binlog.
+func (c *Cluster) BackendBinlogFeature(ctx context.Context, b Backend) (bool, error) {
+	ctx, cancel := bound(ctx, probeTimeout)
+	defer cancel()
+	enabled, err := backendSetting(ctx, b, "enable_feature_binlog")
+	if err != nil {
+		return false, transportError(c.hop("BE", b.HTTP.String()), "HTTP port", err, false)
+	}
+	return enabled == "true", nil
+}
+
+// ReachBackend makes sure that a BE's Thrift port answers.
+func (c *Cluster) ReachBackend(ctx context.Context, b Backend) error {
+	ctx, cancel := bound(ctx, probeTimeout)
+	defer cancel()
+	_, err := wire.Call[wire.QueryIngestBinlogResult](ctx, c.backends, b.RPC.String(), "query_ingest_binlog", &wire.QueryIngestBinlogRequest{})
+	if _, answered := errors.AsType[*wire.Exception](err); err != nil && !answered {
+		return transportError(c.hop("BE", b.RPC.String()), "Thrift port", err, false)
+	}
+	return nil
+}
+
+func backendSetting(ctx context.Context, b Backend, key string) (string, error) {
+	url := fmt.Sprintf("http://%s/api/show_config?conf_item=%s", b.HTTP, key)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
+	if err != nil {
+		return "", err
+	}
+	res, err := directHTTP.Do(req)
+	if err != nil {
+		return "", err
+	}
+	defer res.Body.Close()
+	if res.StatusCode != http.StatusOK {
+		return "", errors.New(res.Status)
+	}
+	var settings [][]string // name, type, value, mutable
+	if err := json.NewDecoder(io.LimitReader(res.Body, 1<<20)).Decode(&settings); err != nil {
+		return "", err
+	}
+	for _, s := range settings {
+		if len(s) > 2 && s[0] == key {
+			return s[2], nil
+		}
+	}
+	return "", fmt.Errorf("it has no setting %s", key)
+}

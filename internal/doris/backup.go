@@ -1,0 +1,84 @@
+package doris
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dorisync/dorisync/internal/doris/wire"
+)
+
+// TransferKind is BACKUP or RESTORE. A database runs one of either at a time.
+type TransferKind string
+
+// The kinds of transfer.
+const (
+	Backup  TransferKind = "BACKUP"
+	Restore TransferKind = "RESTORE"
+)
+
+// Transfer is the state of a backup or a restore.
+type Transfer struct {
+	Label string
+	State string
+	// Activity changes whenever the job gets on.
+	Activity string
+	// Trouble is why tasks keep failing. Doris repeats them until the job times out.
+	Trouble error
+	// Failure is why the job was cancelled.
+	Failure error
+}
+
+// Finished reports whether the job has succeeded.
+func (t Transfer) Finished() bool { return t.State == "FINISHED" }
+
+// Running reports whether the job still holds its database's slot.
+func (t Transfer) Running() bool { return !t.Finished() && t.Failure == nil }
+
+// StartBackup queues a local snapshot. Each table maps to its partitions, or to nil for all.
+func (c *Cluster) StartBackup(ctx context.Context, database, label string, tables map[string][]string) error {
+	var objects []string
+	for _, table := range slices.Sorted(maps.Keys(tables)) {
+		object := Name(table)
+		if partitions := tables[table]; partitions != nil {
+			object += " PARTITION (" + Names(partitions) + ")"
+		}
+		objects = append(objects, object)
+	}
+	// No "timeout" property: Doris 4.0 and 4.1 fail on it.
+	return c.Exec(ctx, fmt.Sprintf("BACKUP SNAPSHOT %s TO %s ON (%s)",
+		Name(database, label), Name(wire.LocalRepository), strings.Join(objects, ", ")))
+}
+
+// Transfers lists the jobs in a database's short history whose labels start with prefix.
+func (c *Cluster) Transfers(ctx context.Context, kind TransferKind, database, prefix string) ([]Transfer, error) {
+	column := "Label"
+	if kind == Backup {
+		column = "SnapshotName"
+	}
+	rows, err := c.query(ctx, fmt.Sprintf("SHOW %s FROM %s WHERE %s LIKE %s", kind, Name(database), column, Escaped(prefix+"%")))
+	var transfers []Transfer
+	for _, r := range rows {
+		t := Transfer{Label: r[column], State: r["State"], Activity: r["State"] + r["Progress"] + r["UnfinishedTasks"]}
+		hop, op := c.config.Role+" cluster", fmt.Sprintf("%s %s", kind, t.Label)
+		if t.State == "CANCELLED" {
+			t.Failure = refusal(hop, op, r["Status"])
+		} else if r["TaskErrMsg"] != "" {
+			t.Trouble = refusal(hop, op, t.State+": "+r["TaskErrMsg"])
+		}
+		transfers = append(transfers, t)
+	}
+	return transfers, err
+}
+
+// CancelTransfer cancels the running job if its label starts with prefix. CANCEL takes no
+// label, so this look is all that keeps it off somebody else's job.
+func (c *Cluster) CancelTransfer(ctx context.Context, kind TransferKind, database, prefix string) error {
+	transfers, err := c.Transfers(ctx, kind, database, prefix)
+	if !slices.ContainsFunc(transfers, Transfer.Running) {
+		return err
+	}
+	return c.Exec(ctx, fmt.Sprintf("CANCEL %s FROM %s", kind, Name(database)))
+}
