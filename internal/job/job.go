@@ -1,0 +1,77 @@
+// Package job holds the nouns: what a job is asked to do, and how it is doing.
+package job
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"time"
+)
+
+// ErrNotFound and ErrExists are about a job's name.
+var (
+	ErrNotFound = errors.New("no such job")
+	ErrExists   = errors.New("the job exists")
+)
+
+// Job is a spec and what the operator has since said about it.
+type Job struct {
+	// ID tells a job from an earlier one of the same name. It is in every label and
+	// staging name that the job leaves on a cluster.
+	ID string `json:"id"`
+	// Epoch rises whenever the job changes hands. A write under an older one is refused.
+	Epoch   int64     `json:"-"`
+	Spec    Spec      `json:"spec"`
+	Created time.Time `json:"created"`
+	Paused  bool      `json:"paused,omitempty"`
+	// Desynced says that the target's tables were handed over for use. The job writes nothing.
+	Desynced bool    `json:"desynced,omitempty"`
+	Orders   []Order `json:"orders,omitempty"`
+}
+
+// New returns a job that has not been stored yet.
+func New(spec Spec) Job {
+	id := make([]byte, 6)
+	_, _ = rand.Read(id) // never fails
+	return Job{ID: hex.EncodeToString(id), Spec: spec, Created: time.Now().UTC()}
+}
+
+// State says whether the job is meant to be working.
+func (j Job) State() State {
+	switch {
+	case j.Desynced:
+		return Stopped
+	case j.Paused:
+		return Paused
+	}
+	return Running
+}
+
+// State is what the operator wants of a job. Health is how it is going.
+type State string
+
+// The states of a job.
+const (
+	Running State = "running"
+	Paused  State = "paused"
+	Stopped State = "stopped"
+)
+
+// Order is something that the operator told a job to do, once, when it next runs.
+type Order struct {
+	Number int64     `json:"number"` // rises from order to order
+	Kind   OrderKind `json:"kind"`
+	Table  string    `json:"table,omitempty"`
+	Seq    int64     `json:"seq,omitempty"`
+}
+
+// OrderKind says what an order asks for.
+type OrderKind string
+
+// The kinds of order.
+const (
+	CopyAll    OrderKind = "copy_all"
+	CopyTable  OrderKind = "copy_table"
+	SkipBinlog OrderKind = "skip_binlog"
+	RetryCopy  OrderKind = "retry_copy" // of the tables whose copies kept failing
+)

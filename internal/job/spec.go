@@ -1,0 +1,104 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+)
+
+// Spec is what a job replicates, and how. Its zero options are the defaults.
+type Spec struct {
+	Name   string   `json:"name"`
+	Source Endpoint `json:"source"`
+	Target Endpoint `json:"target"`
+
+	// Include and Exclude are patterns for table names, as in path.Match.
+	Include []string `json:"include,omitempty"`
+	Exclude []string `json:"exclude,omitempty"`
+	// AllowTableExists lets a table job take the place of a table on the target.
+	AllowTableExists bool `json:"allow_table_exists,omitempty"`
+	// CleanTarget has a full copy set aside the target's tables that the source lacks.
+	CleanTarget bool `json:"clean_target,omitempty"`
+
+	// ReplicationNum or else ReplicationAllocation replaces the source's replica placement.
+	ReplicationNum        int    `json:"replication_num,omitempty"`
+	ReplicationAllocation string `json:"replication_allocation,omitempty"`
+	Medium                Medium `json:"storage_medium,omitempty"`
+
+	RequireApproval     bool `json:"require_approval,omitempty"`
+	ReuseLabels         bool `json:"reuse_labels,omitempty"`
+	NoSubTransactions   bool `json:"no_sub_transactions,omitempty"`
+	SingleReplicaIngest bool `json:"single_replica_ingest,omitempty"`
+
+	CopyBatchTables   int           `json:"copy_batch_tables,omitempty"`
+	ReconcileInterval time.Duration `json:"reconcile_interval,omitempty"`
+	StallAfter        time.Duration `json:"stall_after,omitempty"`
+}
+
+// Endpoint is a database, or one table, on a Doris cluster.
+type Endpoint struct {
+	Host        string            `json:"host"`
+	QueryPort   int               `json:"query_port"`
+	RPCPort     int               `json:"rpc_port"`
+	User        string            `json:"user"`
+	Password    string            `json:"password,omitempty"`
+	Database    string            `json:"database"`
+	Table       string            `json:"table,omitempty"`
+	HostMapping map[string]string `json:"host_mapping,omitempty"`
+}
+
+// Medium is the rule for the storage medium of the target's partitions.
+type Medium string
+
+// The rules for the storage medium.
+const (
+	MediumAdaptive Medium = "adaptive" // the source's where the target has it
+	MediumSame     Medium = "same"
+	MediumHDD      Medium = "hdd"
+	MediumSSD      Medium = "ssd"
+)
+
+// WithDefaults fills in the options that were left at zero.
+func (s Spec) WithDefaults() Spec {
+	s.Medium = cmp.Or(s.Medium, MediumAdaptive)
+	s.CopyBatchTables = cmp.Or(s.CopyBatchTables, 100)
+	s.ReconcileInterval = cmp.Or(s.ReconcileInterval, 5*time.Second)
+	s.StallAfter = cmp.Or(s.StallAfter, 30*time.Second)
+	return s
+}
+
+// IsTableJob tells a job on one table from a job on a database.
+func (s Spec) IsTableJob() bool { return s.Source.Table != "" }
+
+// Selects reports whether a database job takes the table or view of that name.
+func (s Spec) Selects(name string) bool {
+	matches := func(pattern string) bool {
+		ok, _ := path.Match(pattern, name) // Validate has seen the pattern
+		return ok
+	}
+	return (len(s.Include) == 0 || slices.ContainsFunc(s.Include, matches)) && !slices.ContainsFunc(s.Exclude, matches)
+}
+
+// SharesTarget reports whether two jobs are sure to write to the same table. Where that
+// depends on the sources, it is left to the jobs, which halt on each other's writes.
+func (s Spec) SharesTarget(other Spec) bool {
+	a, b := s.Target, other.Target
+	switch {
+	case a.Host != b.Host || a.QueryPort != b.QueryPort || a.Database != b.Database:
+		return false
+	case s.IsTableJob() || other.IsTableJob():
+		return a.Table == b.Table
+	}
+	sameSource := s.Source.Host == other.Source.Host && s.Source.QueryPort == other.Source.QueryPort && s.Source.Database == other.Source.Database
+	return sameSource && slices.Equal(s.Include, other.Include) && slices.Equal(s.Exclude, other.Exclude)
+}
+
+// Allocation is the job's replica placement as Doris spells it, or empty for the source's.
+func (s Spec) Allocation() string {
+	if s.ReplicationNum > 0 {
+		return fmt.Sprintf("tag.location.default: %d", s.ReplicationNum)
+	}
+	return s.ReplicationAllocation
+}

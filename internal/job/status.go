@@ -1,0 +1,113 @@
+package job
+
+import "time"
+
+// Status is how a job is doing.
+type Status struct {
+	Name   string `json:"name"`
+	State  State  `json:"state"`
+	Health Health `json:"health"`
+	// CommitSeq is the last source record that every streaming table has applied.
+	CommitSeq int64 `json:"commit_seq"`
+	// SourceTime is when the source wrote that record.
+	SourceTime time.Time `json:"source_time,omitzero"`
+	// LagSeconds is how long the oldest unapplied record has waited. It is nil, as is
+	// BinlogExpiresIn, when the source cannot be asked.
+	LagSeconds *float64 `json:"lag_seconds"`
+	// BinlogExpiresIn is the time left before the source removes that record.
+	BinlogExpiresIn *float64      `json:"binlog_expires_in_seconds"`
+	Error           *Failure      `json:"error,omitempty"`
+	Tables          []TableStatus `json:"tables"`
+	Events          []Event       `json:"events"`
+	Copies          Copies        `json:"copies"`
+
+	Progress Progress `json:"-"`
+}
+
+// Health sums a job up in one word.
+type Health string
+
+// The healths of a job, of which only HealthStreaming means that the target is right.
+const (
+	HealthCopying   Health = "copying"
+	HealthStreaming Health = "streaming"
+	HealthRepairing Health = "repairing"
+	HealthDegraded  Health = "degraded" // something waits for the operator
+	HealthStalled   Health = "stalled"
+	HealthPaused    Health = "paused"
+	HealthStopped   Health = "stopped"
+)
+
+// Failure is the latest error of a run of failures, and when that run began.
+type Failure struct {
+	Message string    `json:"message"`
+	Since   time.Time `json:"since"`
+}
+
+// TableStatus is how one table or view is doing.
+type TableStatus struct {
+	Name       string     `json:"name"`
+	TargetName string     `json:"target_name"`
+	State      TableState `json:"state"`
+	Cause      string     `json:"cause,omitempty"`
+
+	SourceID, TargetID int64 `json:"-"`
+	// Seq is the commit seq that the table's copy holds, if that is ahead of the job.
+	Seq int64 `json:"-"`
+	// Retryable says that the table is halted only because its copies kept failing.
+	Retryable bool `json:"-"`
+}
+
+// TableState says what a job is doing about a table.
+type TableState string
+
+// The states of a table.
+const (
+	TableCopying          TableState = "copying"
+	TableStreaming        TableState = "streaming"
+	TableRepairing        TableState = "repairing"
+	TableAwaitingApproval TableState = "awaiting_approval"
+	TableHalted           TableState = "halted"
+	TableGone             TableState = "gone" // from the source
+	TableNotReplicated    TableState = "not_replicated"
+)
+
+// Event is something that an operator may want to know afterwards.
+type Event struct {
+	Time    time.Time `json:"time"`
+	Kind    string    `json:"kind"`
+	Table   string    `json:"table,omitempty"`
+	Message string    `json:"message"`
+}
+
+// Copies counts the copies that a job has begun.
+type Copies struct {
+	Full      int64 `json:"full"`
+	Table     int64 `json:"table"`
+	Partition int64 `json:"partition"`
+}
+
+// Progress is the detail that ccr-syncer's clients expect beside a Status.
+type Progress struct {
+	TableJob bool
+	// Attempted is the record that the job last began on.
+	Attempted int64
+	Created   time.Time
+	// FullCopy, Repair and Streaming are when each last began, and LastLoad when a load ended.
+	FullCopy, Repair, Streaming, LastLoad time.Time
+	// InFullCopy holds until every table has had its copy.
+	InFullCopy    bool
+	FullCopyCause string
+}
+
+// Lag is what the source's binlog holds beyond a job's position.
+type Lag struct {
+	Records           int64
+	First, Last, Next Mark
+}
+
+// Mark is a record's place in the binlog.
+type Mark struct {
+	Seq  int64
+	Time time.Time
+}

@@ -1,0 +1,133 @@
+package job
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// MaxNameLength is the most bytes that a job's name may have.
+const MaxNameLength = 512
+
+// InvalidError is a fault in a spec. Fields are named as in the request that made it.
+type InvalidError struct {
+	Side    string // "src" or "dest", if the fault is in an endpoint
+	Problem string
+}
+
+func (e *InvalidError) Error() string {
+	if e.Side != "" {
+		return e.Side + " spec is invalid: " + e.Problem
+	}
+	return e.Problem
+}
+
+var allocationText = regexp.MustCompile(`^\s*tag\.location\.\w+\s*:\s*[1-9]\d*\s*(,\s*tag\.location\.\w+\s*:\s*[1-9]\d*\s*)*$`)
+
+// Validate finds what is wrong with a spec without asking a cluster.
+func (s Spec) Validate() error {
+	if err := validateName(s.Name); err != nil {
+		return &InvalidError{Problem: err.Error()}
+	}
+	if err := cmp.Or(s.Source.Validate("src"), s.Target.Validate("dest")); err != nil {
+		return err
+	}
+	if err := s.validateOptions(); err != nil {
+		return &InvalidError{Problem: err.Error()}
+	}
+	return nil
+}
+
+func validateName(name string) error {
+	switch {
+	case name == "":
+		return errors.New("name is empty")
+	case len(name) > MaxNameLength:
+		return fmt.Errorf("name is too long: %d bytes, and the limit is %d", len(name), MaxNameLength)
+	case strings.ContainsFunc(name, unicode.IsControl):
+		return fmt.Errorf("name holds a control character: %q", name)
+	}
+	return nil
+}
+
+func (s Spec) validateOptions() error {
+	const shortest = 10 * time.Millisecond
+	s = s.WithDefaults()
+	switch {
+	case (s.Source.Table == "") != (s.Target.Table == ""):
+		return errors.New("src/dest are not both db or table sync; set table in both or in neither")
+	case s.IsTableJob() && (len(s.Include)+len(s.Exclude) > 0 || s.CleanTarget):
+		return errors.New("include, exclude and clean_target are for database jobs; leave them out, or leave out table")
+	case s.ReplicationNum > 0 && s.ReplicationAllocation != "":
+		return errors.New("replication_num and replication_allocation are both set; give one")
+	case s.ReplicationAllocation != "" && !allocationText.MatchString(s.ReplicationAllocation):
+		return fmt.Errorf("replication_allocation is invalid: %q; write it like \"tag.location.default: 3\"", s.ReplicationAllocation)
+	case !slices.Contains([]Medium{MediumAdaptive, MediumSame, MediumHDD, MediumSSD}, s.Medium):
+		return fmt.Errorf("storage_medium is invalid: %q; use adaptive, same, hdd or ssd", s.Medium)
+	case s.CopyBatchTables < 1:
+		return fmt.Errorf("copy_batch_tables is invalid: %d; use 1 or more", s.CopyBatchTables)
+	case s.ReconcileInterval < shortest:
+		return fmt.Errorf("reconcile_interval is invalid: %s; use %s or more", s.ReconcileInterval, shortest)
+	case s.StallAfter < shortest:
+		return fmt.Errorf("stall_after is invalid: %s; use %s or more", s.StallAfter, shortest)
+	}
+	for _, pattern := range slices.Concat(s.Include, s.Exclude) {
+		if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
+			return fmt.Errorf("the include or exclude pattern %q is invalid; use *, ? and [a-z], and \\ to escape them", pattern)
+		}
+	}
+	return nil
+}
+
+// Validate finds what is wrong with an endpoint, which is the given side of its job.
+func (e Endpoint) Validate(side string) error {
+	if err := e.validate(); err != nil {
+		return &InvalidError{Side: side, Problem: err.Error()}
+	}
+	return nil
+}
+
+func (e Endpoint) validate() error {
+	switch {
+	case e.Host == "":
+		return errors.New("host is empty")
+	case !validHost(e.Host):
+		return fmt.Errorf("host is invalid: %q; give a bare name or IP address", e.Host)
+	case !validPort(e.QueryPort):
+		return fmt.Errorf("port is invalid: %d", e.QueryPort)
+	case !validPort(e.RPCPort):
+		return fmt.Errorf("thrift_port is invalid: %d", e.RPCPort)
+	case e.User == "":
+		return errors.New("user is empty")
+	case e.Database == "":
+		return errors.New("database is empty")
+	}
+	for from, to := range e.HostMapping {
+		if !validAddress(from) || !validAddress(to) {
+			return fmt.Errorf("host_mapping is invalid: %q to %q; each is a host or host:port", from, to)
+		}
+	}
+	return nil
+}
+
+var hostName = regexp.MustCompile(`^[\w.-]+$`)
+
+func validHost(host string) bool { return hostName.MatchString(host) || net.ParseIP(host) != nil }
+func validPort(port int) bool    { return 0 < port && port < 1<<16 }
+
+func validAddress(address string) bool {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return validHost(address)
+	}
+	n, err := strconv.Atoi(port)
+	return err == nil && validHost(host) && validPort(n)
+}
