@@ -1,0 +1,217 @@
+package ccr
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+const (
+	// Each definition costs a query, so an audit reads those of this many tables, in turn.
+	definitionsPerAudit = 64
+	// Audits take at most one part in this many of a session's time.
+	auditShare = 10
+	// confirmAfter is how soon a finding is looked at again.
+	confirmAfter = 200 * time.Millisecond
+)
+
+// auditor is when and where the next audit looks.
+type auditor struct {
+	next     time.Time
+	suspects map[string]bool
+	// The definitions of the tables with ids after from were read last, up to the id through.
+	from, through int64
+	// backends are those that have been seen to keep a binlog, by side and id.
+	backends map[[2]any]bool
+}
+
+func (a *auditor) hurry(within time.Duration) {
+	if soon := time.Now().Add(within); soon.Before(a.next) {
+		a.next = soon
+	}
+}
+
+// audit looks, on a timer, for what the binlog does not tell.
+func (s *session) audit(ctx context.Context) error {
+	if !time.Now().Before(s.auditor.next) {
+		started := time.Now()
+		if err := s.beginAudit(ctx); err != nil {
+			return err
+		}
+		s.auditor.next = time.Now().Add(max(s.spec.ReconcileInterval, auditShare*time.Since(started)))
+	}
+	if suspects, concluded := s.state.ConcludeAudit(); concluded {
+		if s.auditor.suspects = suspects; len(suspects) > 0 || s.state.Unverified {
+			s.auditor.hurry(confirmAfter)
+		}
+	}
+	return nil
+}
+
+func (s *session) beginAudit(ctx context.Context) error {
+	if err := s.auditClusters(ctx); err != nil {
+		return err
+	}
+	s.layouts = layouts{}
+	s.state.ViewsDue = !s.spec.IsTableJob()
+	sample := s.sample()
+	targets, err := s.auditTarget(ctx, sample)
+	if err != nil || s.state.Auditing() {
+		return err
+	}
+
+	a := &plan.Audit{Target: targets, Temp: map[int64]bool{}, Suspects: s.auditor.suspects}
+	if a.Catalog, err = s.listSource(ctx); err != nil {
+		return err
+	}
+	if err := s.sameDatabase(a.Catalog.DatabaseID); err != nil {
+		return err
+	}
+	names := map[int64]string{}
+	for _, t := range sample {
+		if meta := a.Catalog.Tables[t.ID]; meta != nil {
+			names[t.ID] = meta.Name
+		}
+	}
+	if a.Source, err = definitions(ctx, s.source, s.spec.Source.Database, names); err != nil {
+		return err
+	}
+	for id, t := range s.state.Tables {
+		if meta := a.Catalog.Tables[id]; t.HasUnknownPartitions(meta) {
+			temp, err := s.source.TempPartitions(ctx, s.spec.Source.Database, meta.Name)
+			if doris.Passing(err) {
+				return err
+			}
+			maps.Copy(a.Temp, temp)
+		}
+	}
+	if a.Tip, err = s.source.Tip(ctx, s.spec.Source.Database, s.state.Position); err != nil {
+		return err
+	}
+	s.state.BeginAudit(a)
+	return nil
+}
+
+// sample picks the tables whose definitions are read: all after a hole in the binlog, the
+// same again to confirm a finding, or else the next ones in turn.
+func (s *session) sample() []*plan.Table {
+	a := &s.auditor
+	tables := slices.DeleteFunc(s.state.Sorted(), func(t *plan.Table) bool { return !t.Watched() && t.Hold != plan.HoldBinlogOff })
+	if s.state.Unverified || len(tables) <= definitionsPerAudit {
+		return tables
+	}
+	if len(a.suspects) == 0 {
+		a.from = a.through
+	}
+	start := max(0, slices.IndexFunc(tables, func(t *plan.Table) bool { return t.ID > a.from }))
+	tables = tables[start:min(start+definitionsPerAudit, len(tables))]
+	a.through = tables[len(tables)-1].ID
+	return tables
+}
+
+// auditTarget halts the tables that someone else has changed, and returns the sample's definitions.
+func (s *session) auditTarget(ctx context.Context, sample []*plan.Table) (map[int64]doris.Definition, error) {
+	watched := slices.DeleteFunc(s.state.Sorted(), func(t *plan.Table) bool { return !t.Watched() })
+	if _, _, err := s.checkLockstep(ctx, watched); err != nil {
+		return nil, err
+	}
+	names := map[int64]string{}
+	for _, t := range sample {
+		if t.Watched() {
+			names[t.ID] = t.Target.Name
+		}
+	}
+	found, err := definitions(ctx, s.target, s.spec.Target.Database, names)
+	for _, t := range sample {
+		if definition, ok := found[t.ID]; ok {
+			if change := t.Target.CheckDefinition(definition); change != nil {
+				s.state.Foreign(t, *change)
+			}
+		}
+	}
+	return found, err
+}
+
+// definitions reads those of the named tables that still exist.
+func definitions(ctx context.Context, c *doris.Cluster, database string, names map[int64]string) (map[int64]doris.Definition, error) {
+	var mu sync.Mutex
+	found := map[int64]doris.Definition{}
+	var group errgroup.Group
+	group.SetLimit(8)
+	for id, name := range names {
+		group.Go(func() error {
+			definition, err := c.Definition(ctx, database, name)
+			if doris.Passing(err) {
+				return err
+			} else if err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				found[id] = definition
+			}
+			return nil
+		})
+	}
+	return found, group.Wait()
+}
+
+// auditClusters notes the FEs of both sides, and warns of settings that break replication.
+func (s *session) auditClusters(ctx context.Context) error {
+	var warning string
+	for _, c := range []*doris.Cluster{s.source, s.target} {
+		if err := c.Refresh(ctx); err != nil {
+			return err
+		}
+		backends, err := c.Backends(ctx)
+		if err != nil {
+			return err
+		}
+		warning = cmp.Or(warning, s.auditBackends(ctx, c, backends))
+	}
+	s.state.SourceFrontends, s.state.TargetFrontends = s.source.Frontends(), s.target.Frontends()
+	if !s.spec.IsTableJob() {
+		properties, err := s.source.DatabaseProperties(ctx, s.spec.Source.Database)
+		if err != nil {
+			return err
+		}
+		if properties["binlog.enable"] != "true" {
+			warning = binlogOff(s.spec.Source).Error()
+		}
+	}
+	s.state.Warn(warning)
+	return nil
+}
+
+// auditBackends checks each BE once it is alive, which a dead one was not when the job was made.
+func (s *session) auditBackends(ctx context.Context, c *doris.Cluster, backends map[int64]doris.Backend) (warning string) {
+	if s.auditor.backends == nil {
+		s.auditor.backends = map[[2]any]bool{}
+	}
+	unchecked := maps.Clone(backends)
+	maps.DeleteFunc(unchecked, func(id int64, b doris.Backend) bool {
+		key := [2]any{c, id}
+		s.auditor.backends[key] = s.auditor.backends[key] && b.Alive
+		return s.auditor.backends[key] || !b.Alive
+	})
+	off, _ := backendsWithoutBinlog(ctx, c, unchecked) // only the target's BEs have to reach the source's
+	for id := range unchecked {
+		s.auditor.backends[[2]any{c, id}] = !slices.ContainsFunc(off, func(b doris.Backend) bool { return b.ID == id })
+	}
+	if off != nil {
+		return featureOff(off).Error()
+	}
+	return ""
+}
+
+func binlogOff(at job.Endpoint) error {
+	return fmt.Errorf(`src database %s not enable binlog; run ALTER DATABASE %s SET PROPERTIES ("binlog.enable" = "true") there`, at.Database, doris.Name(at.Database))
+}

@@ -1,0 +1,86 @@
+// Package ccr replicates one Doris cluster to another. Package plan decides each step;
+// this package performs them, writing every effect down before it happens.
+package ccr
+
+import (
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/dorisync/dorisync/internal/ccr/feed"
+	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/store"
+)
+
+// Engine runs jobs, and holds what they share: connections, binlog feeds, and each
+// database's one slot for backups and restores.
+type Engine struct {
+	store    *store.Store
+	log      *slog.Logger
+	clusters shared[*doris.Cluster]
+	feeds    shared[*feed.Feed]
+	slots    shared[*slot]
+}
+
+// NewEngine returns an engine that keeps its jobs' state in st.
+func NewEngine(st *store.Store, log *slog.Logger) *Engine {
+	return &Engine{store: st, log: log}
+}
+
+// clusters is a job's two sides.
+type clusters struct {
+	source, target *doris.Cluster
+	release        func()
+}
+
+func (e *Engine) connect(spec job.Spec) clusters {
+	source, releaseSource := e.cluster("source", spec.Source)
+	target, releaseTarget := e.cluster("target", spec.Target)
+	return clusters{source, target, func() { releaseSource(); releaseTarget() }}
+}
+
+func (e *Engine) cluster(role string, at job.Endpoint) (*doris.Cluster, func()) {
+	config := doris.Config{
+		Role: role, Address: doris.Frontend{Host: at.Host, QueryPort: at.QueryPort, RPCPort: at.RPCPort},
+		User: at.User, Password: at.Password, Hosts: at.HostMapping,
+	}
+	return e.clusters.get(fmt.Sprintf("%#v", config), func() *doris.Cluster { return doris.Open(config) }, (*doris.Cluster).Close)
+}
+
+// shared keeps one value per key for as long as anybody uses it.
+type shared[T any] struct {
+	mu      sync.Mutex
+	entries map[any]*sharedEntry[T]
+}
+
+type sharedEntry[T any] struct {
+	value T
+	users int
+}
+
+// get returns the value and the function that gives it back. dispose may be nil.
+func (s *shared[T]) get(key any, create func() T, dispose func(T)) (T, func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.entries == nil {
+		s.entries = map[any]*sharedEntry[T]{}
+	}
+	entry := s.entries[key]
+	if entry == nil {
+		entry = &sharedEntry[T]{value: create()}
+		s.entries[key] = entry
+	}
+	entry.users++
+	return entry.value, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if entry.users--; entry.users > 0 {
+			return
+		}
+		delete(s.entries, key)
+		if dispose != nil {
+			dispose(entry.value)
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package ccr
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/doris/binlog"
+)
+
+// applyNext applies the head of the queue: a run of loads, or one other record.
+func (s *session) applyNext(ctx context.Context) error {
+	queue := s.reader.queue
+	if len(queue) == 0 {
+		return s.readFailed()
+	}
+	if err := s.sameDatabase(queue[0].DatabaseID); err != nil {
+		return err
+	}
+	s.monitor.attempt(max(queue[0].Seq, s.state.Position))
+	switch run := slices.IndexFunc(queue, func(r binlog.Record) bool { return !plan.IsLoad(r) }); {
+	case run < 0:
+		return s.applyLoads(ctx, queue)
+	case run > 0:
+		return s.applyLoads(ctx, queue[:run])
+	}
+	return s.applyChange(ctx, queue[0])
+}
+
+func (s *session) readFailed() error {
+	expired, ok := errors.AsType[*doris.ExpiredError](s.reader.err)
+	if !ok {
+		return s.reader.err
+	}
+	s.state.Gap(expired.Through)
+	s.reader.rewind()
+	s.layouts = layouts{}
+	s.auditor.hurry(0)
+	return nil
+}
+
+func (s *session) applyChange(ctx context.Context, r binlog.Record) (err error) {
+	if err := s.state.Unreadable(r); err != nil {
+		return err
+	}
+	var source *doris.Catalog
+	if s.state.NeedsSource(r) {
+		if source, err = s.sourceTables(ctx, r.Tables...); err != nil {
+			return err
+		}
+	}
+	if _, ok := r.Change.(*binlog.AlterDatabase); ok {
+		s.auditor.hurry(0)
+	}
+	s.layouts.forget(r.Tables)
+	if err := s.performAll(ctx, s.state.Apply(r, source)); err != nil {
+		return err
+	}
+	// The last step has moved the cursor, unless its table left the stream on the way.
+	s.state.Advance(r.Seq, r.Millis)
+	s.reader.drop(1)
+	return nil
+}
+
+func (s *session) performAll(ctx context.Context, steps []plan.Step) error {
+	for _, step := range steps {
+		if s.state.Current(step) {
+			if err := s.perform(ctx, step); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

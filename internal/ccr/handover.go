@@ -1,0 +1,82 @@
+package ccr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+// idle runs do for a job that has no worker, once its last step is settled.
+func (e *Engine) idle(ctx context.Context, j job.Job, do func(*session) error) error {
+	w := e.newWorker(j)
+	defer w.release()
+	s, err := w.newSession(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.settle(ctx); err != nil {
+		return err
+	}
+	return do(s)
+}
+
+// MarkSynced sets is_being_synced on the target tables of a job that has no worker.
+// Clearing it hands them over for use: Doris manages their dynamic partitions again.
+func (e *Engine) MarkSynced(ctx context.Context, j job.Job, synced bool) error {
+	return e.idle(ctx, j, func(s *session) error {
+		if !synced {
+			if err := s.target.CancelTransfer(ctx, doris.Restore, s.spec.Target.Database, labelPrefix(j)); err != nil {
+				return err
+			}
+		}
+		var failed []string
+		var last error
+		for _, t := range s.state.Sorted() {
+			if t.Target == nil {
+				continue
+			}
+			if err := s.markSynced(ctx, t, synced); err != nil {
+				failed, last = append(failed, t.Target.Name), err
+			}
+		}
+		if last != nil {
+			return fmt.Errorf("failed tables: %s; the last error: %w", strings.Join(failed, ","), last)
+		}
+		return nil
+	})
+}
+
+func (s *session) markSynced(ctx context.Context, t *plan.Table, synced bool) error {
+	properties := []map[string]string{{"is_being_synced": fmt.Sprint(synced)}}
+	if !synced && t.Dynamic == "true" {
+		properties = append(properties, map[string]string{"dynamic_partition.enable": "true"})
+	}
+	for _, set := range properties {
+		err := s.target.Exec(ctx, "ALTER TABLE "+doris.Name(s.spec.Target.Database, t.Target.Name)+" SET "+doris.Properties(set))
+		if err != nil && !errors.Is(err, doris.ErrNoChange) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Dismantle removes what a job with no worker has left on the clusters: open transactions,
+// running copies, snapshots and staging tables. The replicated tables stay.
+func (e *Engine) Dismantle(ctx context.Context, j job.Job) error {
+	return e.idle(ctx, j, func(s *session) error {
+		for _, record := range s.copies {
+			(&copier{Worker: s.Worker, copyRecord: record}).tidy(ctx, true)
+		}
+		clear(s.copies)
+		objects, err := s.target.Objects(ctx, s.spec.Target.Database)
+		if err != nil {
+			return err
+		}
+		return s.sweep(ctx, plan.New(j).Strangers(objects))
+	})
+}

@@ -1,0 +1,103 @@
+package ccr
+
+import (
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+// monitor is the part of a job's status that changes too often to be stored.
+type monitor struct {
+	mu       sync.Mutex
+	position position
+	failure  *job.Failure
+	copies   map[int64]*job.Failure // by copy number
+	waiting  *job.Failure           // what the worker is waiting for, and since when
+}
+
+type position struct {
+	known              bool
+	settled, attempted int64
+	millis             int64
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// note extends a run of failures. It reports whether err is worth an event: more than
+// the last error with other ids in it.
+func note(run *job.Failure, err error) (*job.Failure, bool) {
+	next := &job.Failure{Message: err.Error(), Since: time.Now().UTC()}
+	if run == nil {
+		return next, true
+	}
+	next.Since = run.Since
+	return next, digits.ReplaceAllString(run.Message, "") != digits.ReplaceAllString(next.Message, "")
+}
+
+func (m *monitor) fail(err error) (since time.Time, news bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.failure, news = note(m.failure, err)
+	m.waiting = nil
+	return m.failure.Since, news
+}
+
+// failCopy is fail for one of the job's copies. A nil error ends the run.
+func (m *monitor) failCopy(number int64, err error) (since time.Time, news bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err == nil {
+		delete(m.copies, number)
+		return time.Time{}, false
+	}
+	if m.copies == nil {
+		m.copies = map[int64]*job.Failure{}
+	}
+	m.copies[number], news = note(m.copies[number], err)
+	return m.copies[number].Since, news
+}
+
+// succeed ends the run of failures, and any wait.
+func (m *monitor) succeed() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.failure, m.waiting = nil, nil
+}
+
+// wait starts the clock on a call that may hang, or starts it anew on a sign of life.
+func (m *monitor) wait(what string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.waiting = &job.Failure{Message: "waiting for " + what, Since: time.Now().UTC()}
+}
+
+func (m *monitor) move(p position) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.position = p
+}
+
+func (m *monitor) attempt(seq int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.position.attempted = seq
+}
+
+// read returns the position, and the failure that matters most. A wait counts as one
+// once it has lasted for patience.
+func (m *monitor) read(patience time.Duration) (position, *job.Failure) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	failure := m.failure
+	if failure == nil && m.waiting != nil && time.Since(m.waiting.Since) >= patience {
+		failure = m.waiting
+	}
+	for _, copyFailure := range m.copies {
+		if failure == nil {
+			failure = copyFailure
+		}
+	}
+	return m.position, failure
+}

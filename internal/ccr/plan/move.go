@@ -1,0 +1,256 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+// Stranger is something on the target that is not one of the job's tables.
+type Stranger struct {
+	ID   int64 // zero for a view or an external table
+	View bool
+}
+
+// Strangers picks them out of a listing of the target.
+func (s *State) Strangers(objects map[string]doris.ObjectKind) map[string]Stranger {
+	strangers := map[string]Stranger{}
+	for name, kind := range objects {
+		strangers[name] = Stranger{View: kind == doris.ViewObject}
+	}
+	for _, m := range s.mirrors() {
+		delete(strangers, m.Name)
+	}
+	return strangers
+}
+
+// Contested lists the strangers that NextMove may have to set aside, and so needs the ids of.
+func (s *State) Contested(strangers map[string]Stranger) (names []string) {
+	wanted := map[string]bool{}
+	for _, t := range s.Tables {
+		wanted[s.TargetName(t.Name)] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(strangers)) {
+		if !strangers[name].View && (wanted[name] || s.surplus(name)) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// surplus reports whether a full copy clears away a target table that the source lacks.
+func (s *State) surplus(name string) bool {
+	return s.spec.CleanTarget && s.InFullCopy && s.TargetName(name) != "" && s.named(name) == nil
+}
+
+func (s *State) named(name string) *Table {
+	return s.find(func(t *Table) bool { return t.Name == name })
+}
+
+func (s *State) holder(targetName string) *Table {
+	return s.find(func(t *Table) bool { return t.Target != nil && t.Target.Name == targetName })
+}
+
+// NextMove returns the next statement that brings the target's names in line with the
+// source's, or false when they are. It goes by the state alone, so it does not matter
+// whether a record, an audit or a finished copy has put them out of line.
+// A stranger that it moves out of the way is removed from strangers.
+func (s *State) NextMove(strangers map[string]Stranger) (Step, bool) {
+	tables := s.Sorted()
+	for _, move := range []func(*Table, map[string]Stranger) *Step{s.retire, s.follow, s.establish} {
+		for _, t := range tables {
+			if s.Tables[t.ID] != t {
+				continue
+			}
+			if step := move(t, strangers); step != nil {
+				return *step, true
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(strangers)) {
+		if strangers[name].ID != 0 && s.surplus(name) {
+			return *s.evict(name, strangers), true
+		}
+	}
+	return Step{}, false
+}
+
+// retire disposes of the target table of a source table that the job no longer takes.
+func (s *State) retire(t *Table, _ map[string]Stranger) *Step {
+	m := t.Target
+	if t.Wanted || m == nil {
+		return nil
+	}
+	keep := m.Keep || t.Name != "" || s.spec.IsTableJob()
+	heir := s.find(func(u *Table) bool { return s.TargetName(u.Name) == m.Name })
+	switch {
+	case heir != nil && heir.Target == nil:
+		s.bequeath(t, heir, keep)
+		return nil
+	case heir != nil && !keep:
+		step := s.replace(m, heir.Target, false)
+		step.Tables = []int64{heir.ID, t.ID}
+		return step
+	case s.spec.IsTableJob():
+		return nil
+	case keep:
+		step := s.setAside(m.Name, m.ID)
+		step.Tables, step.Moves = []int64{t.ID}, map[int64]string{m.ID: ""}
+		return step
+	}
+	// Without FORCE, so that the table stays in the target's recycle bin for a while.
+	return &Step{SQL: "DROP TABLE " + s.quoted(m.Name), Tables: []int64{t.ID}, Watch: []string{m.Name}, Moves: map[int64]string{m.ID: ""}}
+}
+
+// bequeath leaves a table in place for its readers until the heir to its name is copied.
+func (s *State) bequeath(t, heir *Table, keep bool) {
+	heir.Target, t.Target = t.Target, nil
+	heir.Target.Keep = keep
+	if heir.Create != "" {
+		s.recopy(heir, "the table was dropped and created again")
+	} else if !heir.Repair.Ordered && heir.State == job.TableRepairing && (heir.Target.Foreign || s.spec.RequireApproval) {
+		s.Copies.Table-- // it has not begun, and now it will not
+		s.recopy(heir, heir.Cause)
+	}
+	s.touch(heir)
+	s.touch(t)
+	s.review(t, "")
+}
+
+// follow renames a target table after its source table.
+func (s *State) follow(t *Table, strangers map[string]Stranger) *Step {
+	m, name := t.Target, s.TargetName(t.Name)
+	if name == "" || m == nil || m.Name == name {
+		return nil
+	}
+	if _, taken := strangers[name]; taken {
+		return s.evict(name, strangers)
+	}
+	step := s.renameStep(m, name)
+	step.Tables = []int64{t.ID}
+	if other := s.holder(name); other != nil {
+		step = s.replace(other.Target, m, true)
+		step.Tables = []int64{t.ID, other.ID}
+	}
+	return step
+}
+
+// establish creates a new table, or puts a finished copy in place.
+func (s *State) establish(t *Table, strangers map[string]Stranger) *Step {
+	name := s.TargetName(t.Name)
+	if name == "" || (t.Create == "" && t.Staged == nil) {
+		return nil
+	}
+	stranger, taken := strangers[name]
+	switch {
+	case taken && stranger.ID == 0:
+		return s.evict(name, strangers)
+	case taken && t.Staged == nil:
+		s.recopy(t, "the target has another table of this name")
+		return nil
+	case t.Staged == nil:
+		return s.createStep(t, name)
+	case taken:
+		return s.install(t, &Mirror{ID: stranger.ID, Name: name, Keep: true}, strangers)
+	}
+	return s.install(t, t.Target, strangers)
+}
+
+// install puts a staged copy in the place of old, which may be nil, in one statement.
+// A staging name never ends up on a table to keep: it would be swept, and a repeated
+// swap would undo the first.
+func (s *State) install(t *Table, old *Mirror, strangers map[string]Stranger) (step *Step) {
+	switch {
+	case old == nil:
+		step = s.renameStep(t.Staged, s.TargetName(t.Name))
+	case !old.Keep:
+		step = s.replace(old, t.Staged, false)
+	case t.Staged.Name != keptName(old.Name, old.ID):
+		step = s.renameStep(t.Staged, keptName(old.Name, old.ID))
+		step.Tables = []int64{t.ID}
+		return step
+	default:
+		step = s.replace(old, t.Staged, true)
+		step.Note = "the table that the copy displaced is kept as " + t.Staged.Name
+		delete(strangers, old.Name)
+	}
+	step.Tables, step.Install = []int64{t.ID}, true
+	return step
+}
+
+func (s *State) evict(name string, strangers map[string]Stranger) *Step {
+	stranger := strangers[name]
+	delete(strangers, name)
+	if stranger.View {
+		s.DropView(name)
+		return &Step{SQL: "DROP VIEW IF EXISTS " + s.quoted(name)}
+	}
+	return s.setAside(name, stranger.ID)
+}
+
+func (s *State) setAside(name string, id int64) *Step {
+	step := s.renameStep(&Mirror{ID: id, Name: name}, keptName(name, id))
+	step.Moves, step.Note = nil, "the table is kept as "+keptName(name, id)
+	return step
+}
+
+func (s *State) renameStep(m *Mirror, name string) *Step {
+	return &Step{
+		SQL:   fmt.Sprintf("ALTER TABLE %s RENAME %s", s.quoted(m.Name), doris.Name(name)),
+		Watch: []string{m.Name, name},
+		Moves: map[int64]string{m.ID: name},
+	}
+}
+
+// replace gives old's name to another table. Without swap, old goes to the recycle bin.
+func (s *State) replace(old, with *Mirror, swap bool) *Step {
+	step := &Step{
+		SQL:   fmt.Sprintf(`ALTER TABLE %s REPLACE WITH TABLE %s PROPERTIES ("swap" = "%t")`, s.quoted(old.Name), doris.Name(with.Name), swap),
+		Watch: []string{old.Name, with.Name},
+		Moves: map[int64]string{with.ID: old.Name, old.ID: ""},
+	}
+	if swap {
+		step.Moves[old.ID] = with.Name
+	}
+	return step
+}
+
+func (s *State) createStep(t *Table, name string) *Step {
+	d := doris.ParseDefinition(t.Create)
+	switch {
+	case slices.Contains(s.Skip, t.Seq):
+		s.skipCreation(t)
+	case d.HasInvertedIndex():
+		s.recopy(t, "a new table's inverted indexes need the source's ids")
+	case d.HasAutoBuckets():
+		s.recopy(t, "a new table's automatic bucket counts have to be the source's")
+	case !d.BinlogEnabled():
+		s.stop(t, job.TableHalted, HoldBinlogOff, binlogOffCause)
+	default:
+		s.place(d.Properties)
+		d.Properties["is_being_synced"] = "true"
+		return &Step{
+			SQL: d.Create(s.spec.Target.Database, name), Setup: settingsFor(t.Create),
+			Tables: []int64{t.ID}, Watch: []string{name}, Creates: true, OnRefusal: Recopy,
+		}
+	}
+	return nil
+}
+
+// settingsFor returns the session settings without which Doris refuses some column types.
+func settingsFor(sql string) (settings []string) {
+	sql = strings.ToLower(sql)
+	if strings.Contains(sql, "agg_state<") {
+		settings = append(settings, "SET enable_agg_state = true")
+	}
+	if wideDecimal.MatchString(sql) {
+		settings = append(settings, "SET enable_decimal256 = true")
+	}
+	return settings
+}
+
+func (s *State) quoted(table string) string { return doris.Name(s.spec.Target.Database, table) }

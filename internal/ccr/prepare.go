@@ -1,0 +1,150 @@
+package ccr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/doris/binlog"
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+// prepare settles what the last session left, and carries out the operator's orders.
+func (s *session) prepare(ctx context.Context) error {
+	s.publish()
+	orders := slices.DeleteFunc(slices.Clone(s.job.Orders), func(o job.Order) bool { return o.Number <= s.state.LastOrder })
+	copyAll := slices.ContainsFunc(orders, func(o job.Order) bool { return o.Kind == job.CopyAll })
+	if copyAll {
+		if err := createDatabase(ctx, s.target, s.spec.Target.Database); err != nil {
+			return err
+		}
+	}
+	if err := s.settle(ctx); err != nil {
+		return err
+	}
+	var err error
+	if s.state.Placer, err = s.placer(ctx); err != nil {
+		return err
+	}
+
+	switch {
+	case s.state.SourceDB == 0:
+		err = s.anchor(ctx, "the first copy")
+	case copyAll:
+		err = s.anchor(ctx, "a full copy ordered by the operator")
+	default:
+		_, err = s.sourceTables(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	for _, order := range orders {
+		s.state.Obey(order)
+		s.state.LastOrder = order.Number
+	}
+	s.state.Misaligned = true // to sweep, at least
+	return nil
+}
+
+func createDatabase(ctx context.Context, c *doris.Cluster, name string) error {
+	if _, err := c.TablesByID(ctx, name); !errors.Is(err, doris.ErrNoDatabase) {
+		return err
+	}
+	return c.Exec(ctx, "CREATE DATABASE IF NOT EXISTS "+doris.Name(name))
+}
+
+// placer looks at the target's disks, if the job's rule depends on them.
+func (w *Worker) placer(ctx context.Context) (plan.Placer, error) {
+	if w.spec.Medium != job.MediumAdaptive {
+		return plan.NewPlacer(w.spec, nil), nil
+	}
+	media, err := w.target.DiskMedia(ctx)
+	if errors.Is(err, doris.ErrUnreachable) {
+		return plan.Placer{}, err
+	}
+	return plan.NewPlacer(w.spec, media), nil // a target that will not say gets the source's media
+}
+
+// sourceTables reads tables of the source, and makes sure that it is still the database
+// whose positions the job holds.
+func (s *session) sourceTables(ctx context.Context, ids ...int64) (*doris.Catalog, error) {
+	catalog, err := s.source.TablesByID(ctx, s.spec.Source.Database, ids...)
+	if err != nil {
+		return nil, err
+	}
+	return catalog, s.sameDatabase(catalog.DatabaseID)
+}
+
+func (s *session) sameDatabase(id int64) error {
+	if id != s.state.SourceDB {
+		return fmt.Errorf("the source database %s was replaced by another of that name; the target is left as it is until /force_fullsync", s.spec.Source.Database)
+	}
+	return nil
+}
+
+// anchor finds a position in the binlog along with the tables' names at that position.
+// Loads do not disturb the listing, but a record that changes names does.
+func (s *session) anchor(ctx context.Context, cause string) error {
+	const attempts = 20
+	database := s.spec.Source.Database
+	for range attempts {
+		position, err := s.source.Tip(ctx, database, -1)
+		if err != nil {
+			return err
+		}
+		catalog, err := s.listSource(ctx)
+		if err != nil {
+			return err
+		}
+		if renamed, err := s.namesChangedAfter(ctx, position); err != nil {
+			return err
+		} else if !renamed {
+			s.state.Anchor(position, catalog, cause)
+			return s.noteClashes(ctx)
+		}
+	}
+	return fmt.Errorf("tables of %s were created, dropped or renamed during each of %d attempts to list them", database, attempts)
+}
+
+func (s *session) namesChangedAfter(ctx context.Context, position int64) (bool, error) {
+	tip, err := s.source.Tip(ctx, s.spec.Source.Database, position)
+	for err == nil && position < tip {
+		records, err := s.source.Binlogs(ctx, doris.Stream{Database: s.spec.Source.Database}, position)
+		if err != nil || len(records) == 0 {
+			return false, err
+		}
+		for _, r := range records {
+			if position = r.CommitSeq; position <= tip && plan.ChangesNames(binlog.Decode(r)) {
+				return true, nil
+			}
+		}
+	}
+	return false, err
+}
+
+// listSource reads the source's tables: all of them, or those that matter to a table job.
+func (s *session) listSource(ctx context.Context) (*doris.Catalog, error) {
+	if !s.spec.IsTableJob() {
+		return s.source.Catalog(ctx, s.spec.Source.Database)
+	}
+	names := []string{s.spec.Source.Table}
+	if follows := s.state.Follows; follows != "" && follows != names[0] {
+		names = append(names, follows)
+	}
+	return s.source.TablesByName(ctx, s.spec.Source.Database, names...)
+}
+
+// noteClashes lists, before anything is copied, the target's tables that will be displaced.
+func (s *session) noteClashes(ctx context.Context) error {
+	objects, err := s.target.Objects(ctx, s.spec.Target.Database)
+	if err != nil {
+		return err
+	}
+	for _, name := range s.state.Contested(s.state.Strangers(objects)) {
+		s.state.Note("clash", name, "the target has a table of this name; it will be kept as %s*", plan.KeptPrefix)
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package ccr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/doris"
+)
+
+// restore sends the snapshot to the target and waits for it to arrive. Whole tables get
+// staging names that have never been used, so a restore that comes late only makes a
+// stray table.
+func (c *copier) restore(ctx context.Context) error {
+	side := c.restoreSide()
+	slot, release := c.slot(side)
+	defer release()
+	leave, err := slot.enter(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+
+	unique := c.unique()
+	request := doris.RestoreRequest{
+		Database: side.database, Label: labelPrefix(c.job) + unique + "r",
+		Snapshot: c.snapshot, Names: map[string]string{}, Allocation: c.spec.Allocation(),
+	}
+	for i, id := range c.Tables {
+		if m := c.Members[id]; m != nil {
+			if m.Target = fmt.Sprintf("%s%s_%d", stagePrefix(c.job, c.Number), unique, i); c.InPlace != nil {
+				m.Target = c.InPlace.Table
+			}
+			request.Names[m.Name] = m.Target
+		}
+	}
+	if request.Access, err = c.source.Access(ctx); err != nil {
+		return err
+	}
+	c.Restore = request.Label
+	if err := c.record(ctx); err != nil {
+		return err
+	}
+	if err := c.submit(ctx, func() error { return c.target.StartRestore(ctx, request) }); err != nil {
+		return err
+	}
+	return c.watch(ctx, side, &c.Restore)
+}
+
+// inspect places the restored tables by the job's rules, and reads them for the session.
+func (c *copier) inspect(ctx context.Context) error {
+	placer, err := c.placer(ctx)
+	if err != nil {
+		return err
+	}
+	for id, m := range c.Members {
+		restored, err := c.restored(ctx, m, placer)
+		if doris.Passing(err) {
+			return err
+		}
+		c.results[id] = plan.Copied{Err: err, Source: m.Contents, Barrier: m.Barrier, Traits: m.Traits, Target: restored}
+	}
+	return nil
+}
+
+func (c *copier) restored(ctx context.Context, m *member, placer plan.Placer) (plan.Observed, error) {
+	tables, err := c.observeTables(ctx, []string{m.Target})
+	table, ok := tables[m.Target]
+	if err != nil || c.InPlace != nil {
+		return table, err
+	} else if !ok {
+		return table, errors.New("the restore has finished, but its table is missing")
+	}
+	// None of these changes anything that the session compares.
+	for _, statement := range placer.AfterRestore(c.spec.Target.Database, table, m.Media) {
+		if err := c.target.Exec(ctx, statement); errors.Is(err, doris.ErrUnreachable) {
+			return table, err
+		} else if err != nil {
+			c.report(ctx, "not_applied", err)
+		}
+	}
+	return table, nil
+}

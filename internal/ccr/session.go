@@ -1,0 +1,164 @@
+package ccr
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/store"
+)
+
+// Beside the items of plan.State, a job stores its one open intent and its running copies.
+const (
+	intentItem = "intent"
+	copyItems  = "copy/"
+)
+
+// A session is a worker's run from one load of the stored state to the next error.
+// One goroutine owns it, and makes every change to the target's tables.
+type session struct {
+	*Worker
+	state  *plan.State
+	intent *intent
+	copies map[int64]copyRecord
+
+	reader   *reader
+	layouts  layouts
+	copyWake time.Time // when a table's next copy is due, if one is waiting
+
+	saved   plan.Progress
+	savedAt time.Time
+}
+
+func (w *Worker) newSession(ctx context.Context) (*session, error) {
+	items, err := w.engine.store.Items(ctx, w.job, "")
+	if err != nil {
+		return nil, err
+	}
+	s := &session{Worker: w, copies: map[int64]copyRecord{}}
+	if s.state, err = plan.Restore(w.job, items); err != nil {
+		return nil, err
+	}
+	for item, body := range items {
+		if item == intentItem {
+			err = json.Unmarshal(body, &s.intent)
+		} else if strings.HasPrefix(item, copyItems) {
+			var record copyRecord
+			err = json.Unmarshal(body, &record)
+			s.copies[record.Number] = record
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the stored item %s is damaged: %w", item, err)
+		}
+	}
+	w.source.Remember(s.state.SourceFrontends)
+	w.target.Remember(s.state.TargetFrontends)
+	s.saved = s.state.Progress
+	return s, nil
+}
+
+// run returns nil only if ctx ended between two steps.
+func (s *session) run(ctx context.Context) error {
+	if err := s.prepare(ctx); err != nil {
+		return err
+	}
+	s.reader = s.newReader()
+	defer s.reader.close()
+	for {
+		if err := s.tend(ctx); err != nil {
+			return err
+		}
+		s.reader.seek(ctx, s.state.Cursor())
+		if err := s.await(ctx); err != nil {
+			return err
+		}
+		if ctx.Err() != nil {
+			return s.checkpoint(context.WithoutCancel(ctx), nil)
+		}
+		if err := s.applyNext(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// tend does all that is not following the binlog.
+func (s *session) tend(ctx context.Context) error {
+	for _, chore := range []func(context.Context) error{s.collectCopies, s.align, s.audit, s.align, s.syncViews, s.startCopies} {
+		if err := chore(ctx); err != nil {
+			return err
+		}
+	}
+	s.state.EndFullCopy()
+	if s.checkpointDue() {
+		return s.checkpoint(ctx, nil)
+	}
+	s.publish()
+	return nil
+}
+
+// await returns when there are records to apply, or a reason to tend.
+func (s *session) await(ctx context.Context) error {
+	r := s.reader
+	r.collect()
+	if r.caughtUp() && s.state.Cursor() < s.state.Position {
+		// The job's position can be a BARRIER, which a new master no longer has.
+		s.state.Advance(s.state.Position, 0)
+		return nil
+	}
+	if len(r.queue) > 0 || r.err != nil || s.state.Misaligned {
+		return nil
+	}
+	if r.caughtUp() {
+		s.monitor.succeed()
+	}
+	wake := s.auditor.next
+	if !s.copyWake.IsZero() && s.copyWake.Before(wake) {
+		wake = s.copyWake
+	}
+	timer := time.NewTimer(time.Until(wake))
+	defer timer.Stop()
+	select {
+	case batch := <-r.batches:
+		r.take(batch)
+	case <-s.copyEnded:
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// checkpointDue lets a position that only passed over records wait a moment for its
+// checkpoint. A table job on a busy database would otherwise write all the time.
+func (s *session) checkpointDue() bool {
+	now, saved := s.state.Progress, s.saved
+	if time.Since(s.savedAt) < time.Second {
+		now.Position, now.Settled, now.SourceMillis = saved.Position, saved.Settled, saved.SourceMillis
+	}
+	return s.state.Changed() || !reflect.DeepEqual(now, saved)
+}
+
+// checkpoint stores what has changed in the state, and extra items with it, atomically.
+func (s *session) checkpoint(ctx context.Context, extra map[string]any) error {
+	items, events := s.state.Changes()
+	for item, value := range extra {
+		items[item] = value
+	}
+	if err := s.save(ctx, store.Change{Items: items, Events: events}); err != nil {
+		return err
+	}
+	s.saved, s.savedAt = s.state.Progress, time.Now()
+	s.publish()
+	return nil
+}
+
+func (s *session) publish() {
+	p := position{known: true, settled: s.state.Settled, attempted: s.state.Position, millis: s.state.SourceMillis}
+	if !s.state.Misaligned {
+		p.settled = s.state.Position
+	}
+	s.monitor.move(p)
+}

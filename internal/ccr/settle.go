@@ -1,0 +1,123 @@
+package ccr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/doris"
+)
+
+// An intent is an effect on the target that has been stored, under the job's epoch, but may
+// or may not have happened. A job has at most one, and settles it before anything else.
+// That is the fence: an owner that has lost the job can act only on an intent that its
+// successor has already seen.
+type intent struct {
+	Commit *plan.Commit `json:"commit,omitempty"`
+
+	Step    *plan.Step      `json:"step,omitempty"`
+	Session doris.SessionID `json:"session,omitzero"` // the connection that the step is sent on
+	Before  string          `json:"before,omitempty"` // the digest of the watched tables
+}
+
+// publishTimeout is how long a committed transaction may stay invisible before that is an error.
+const publishTimeout = 10 * time.Second
+
+func (s *session) intend(ctx context.Context, in *intent) error {
+	s.intent = in
+	return s.checkpoint(ctx, map[string]any{intentItem: in})
+}
+
+// conclude ends the intent, and stores what came of it.
+func (s *session) conclude(ctx context.Context) error {
+	s.intent = nil
+	return s.checkpoint(context.WithoutCancel(ctx), map[string]any{intentItem: nil})
+}
+
+// settle finds out what became of the open intent, and aborts the job's open transactions.
+func (s *session) settle(ctx context.Context) (err error) {
+	switch {
+	case s.intent == nil:
+	case s.intent.Commit != nil:
+		err = s.settleCommit(ctx)
+	default:
+		err = s.settleStep(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return s.abortOpenTxns(ctx)
+}
+
+func (s *session) settleCommit(ctx context.Context) error {
+	database, id := s.spec.Target.Database, s.intent.Commit.TxnID
+	started := time.Now()
+	for rolledBack := false; ; {
+		state, obstacle, err := s.target.TxnState(ctx, database, id)
+		switch {
+		case err != nil:
+			return err
+		case state == doris.TxnVisible:
+			return s.committed(ctx)
+		case state == doris.TxnAborted:
+			return s.conclude(ctx)
+		case state == doris.TxnUnknown:
+			return s.settleByVersions(ctx)
+		case state == doris.TxnPrepare && !rolledBack:
+			// From here on a late commit is refused. Whether it came first, only the state tells.
+			err := s.target.Rollback(ctx, database, id, "dorisync: the commit is in doubt")
+			if errors.Is(err, doris.ErrNoTable) {
+				return s.conclude(ctx) // with one of its tables dropped, it can never commit either
+			}
+			rolledBack = true
+		case state == doris.TxnPrepare:
+			return fmt.Errorf("transaction %d is still open on the target after its rollback", id)
+		case time.Since(started) > publishTimeout:
+			return fmt.Errorf("transaction %d is %s on the target, but does not become visible: %s", id, state, obstacle)
+		default:
+			if err := doris.Sleep(ctx, retryDelay(started)/5); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// settleByVersions is for a transaction that Doris has forgotten: one that was lost with a
+// master, or that finished long ago. The versions tell which.
+func (s *session) settleByVersions(ctx context.Context) error {
+	target, err := s.target.TablesByID(ctx, s.spec.Target.Database, s.state.TargetTables(*s.intent.Commit)...)
+	if err != nil {
+		return err
+	}
+	if s.state.Shows(*s.intent.Commit, target) {
+		return s.committed(ctx)
+	}
+	return s.conclude(ctx)
+}
+
+func (s *session) committed(ctx context.Context) error {
+	s.state.Committed(*s.intent.Commit)
+	s.monitor.succeed()
+	return s.conclude(ctx)
+}
+
+// abortOpenTxns rolls back the transactions that were begun but never got an intent. They
+// can never be committed, but would hold rowsets on the BEs until they time out.
+func (s *session) abortOpenTxns(ctx context.Context) error {
+	ids, err := s.target.OpenTxns(ctx, s.spec.Target.Database, labelPrefix(s.job))
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	// They were listed before this write, so if it passes, none of them is a successor's.
+	if err := s.checkpoint(ctx, nil); err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if err := s.target.Rollback(ctx, s.spec.Target.Database, id, "dorisync: left open by an earlier attempt"); doris.Passing(err) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package ccr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+// Status tells how a job is doing, without asking a cluster. w is its worker, or nil.
+func (e *Engine) Status(ctx context.Context, j job.Job, w *Worker) (job.Status, error) {
+	_, status, err := e.status(ctx, j, w)
+	return status, err
+}
+
+func (e *Engine) status(ctx context.Context, j job.Job, w *Worker) (*plan.State, job.Status, error) {
+	// The position first: the tables that are read after it are at least as new.
+	var live position
+	var failure *job.Failure
+	if w != nil {
+		live, failure = w.monitor.read(w.spec.StallAfter)
+	}
+	items, err := e.store.Items(ctx, j, plan.PartitionItems)
+	if err != nil {
+		return nil, job.Status{}, err
+	}
+	state, err := plan.Restore(j, items)
+	if err != nil {
+		return nil, job.Status{}, err
+	}
+	if live.known && live.settled > state.Settled {
+		state.Settled, state.SourceMillis = live.settled, live.millis
+	}
+	status := state.Status(failure)
+	status.Progress.Attempted = max(status.Progress.Attempted, status.CommitSeq, live.attempted)
+	return state, status, nil
+}
+
+// Lag asks the source what the job has yet to apply. It never returns zero records and no
+// error for a job whose target is not, or will not stay, equal to its source.
+func (e *Engine) Lag(ctx context.Context, j job.Job, w *Worker) (job.Lag, error) {
+	state, status, err := e.status(ctx, j, w)
+	if err != nil {
+		return job.Lag{}, err
+	}
+	source, release := e.cluster("source", j.Spec.Source)
+	defer release()
+	lag, err := lagOf(ctx, source, j, state)
+	if err != nil || lag.Records > 0 {
+		return lag, err
+	}
+	blocked := slices.IndexFunc(status.Tables, func(t job.TableStatus) bool {
+		return t.State == job.TableHalted || t.State == job.TableGone || t.State == job.TableAwaitingApproval
+	})
+	switch {
+	case status.State == job.Stopped:
+		return lag, errors.New("the job is desynced")
+	case blocked >= 0:
+		t := status.Tables[blocked]
+		return lag, fmt.Errorf("table %s is %s: %s", t.Name, t.State, t.Cause)
+	case status.Health == job.HealthStalled || status.Health == job.HealthDegraded:
+		return lag, fmt.Errorf("the job is %s: %s", status.Health, status.Error.Message)
+	case !state.InStep():
+		lag.Records = 1 // a copy is to come, which no record stands for
+	}
+	return lag, nil
+}
+
+func lagOf(ctx context.Context, source *doris.Cluster, j job.Job, state *plan.State) (job.Lag, error) {
+	source.Remember(state.SourceFrontends)
+	stream := doris.Stream{Database: j.Spec.Source.Database}
+	replaced := false
+	if t := state.Followed(); t != nil {
+		// A table's own stream stays quiet when the table is dropped or replaced.
+		catalog, err := source.TablesByName(ctx, stream.Database, t.Name)
+		if err != nil {
+			return job.Lag{}, err
+		} else if replaced = catalog.Tables[t.ID] == nil; !replaced {
+			stream.TableID = t.ID
+		}
+	}
+	lag, err := source.Lag(ctx, stream, state.Applied())
+	if replaced {
+		lag.Records = max(lag.Records, 1) // with or without a record of it
+	}
+	return job.Lag{Records: lag.Records, First: job.Mark(lag.First), Last: job.Mark(lag.Last), Next: job.Mark(lag.Next)}, err
+}
+
+// Describe is Status with the job's events, and with its lag if the source answers soon.
+func (e *Engine) Describe(ctx context.Context, j job.Job, w *Worker) (job.Status, error) {
+	const recentEvents, patience = 100, 2 * time.Second
+	state, status, err := e.status(ctx, j, w)
+	if err != nil {
+		return status, err
+	}
+	if status.Events, err = e.store.Events(ctx, j, recentEvents); err != nil {
+		return status, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	source, release := e.cluster("source", j.Spec.Source)
+	defer release()
+	if lag, err := lagOf(ctx, source, j, state); err == nil {
+		waited := waited(lag, status).Seconds()
+		status.LagSeconds = &waited
+		if ttl, ok := binlogTTL(ctx, source, j.Spec.Source.Database, state.Followed()); ok {
+			status.BinlogExpiresIn = new(max(0, ttl-waited))
+		}
+	}
+	return status, nil
+}
+
+// waited is the age of the oldest record not applied. Older FEs do not give its time, but
+// it is no older than the last one applied.
+func waited(lag job.Lag, status job.Status) time.Duration {
+	for _, at := range []time.Time{lag.Next.Time, status.SourceTime, status.Progress.Created} {
+		if lag.Records > 0 && !at.IsZero() {
+			return max(0, time.Since(at)).Round(time.Millisecond)
+		}
+	}
+	return 0
+}
+
+// binlogTTL returns the seconds for which the source keeps a record. The database's
+// setting governs, unless only the table has a binlog.
+func binlogTTL(ctx context.Context, source *doris.Cluster, database string, table *plan.Table) (float64, bool) {
+	const defaultTTL = 86400
+	properties, err := source.DatabaseProperties(ctx, database)
+	if err == nil && table != nil && properties["binlog.enable"] != "true" {
+		var definition doris.Definition
+		definition, err = source.Definition(ctx, database, table.Name)
+		properties = definition.Properties
+	}
+	if ttl, malformed := strconv.ParseFloat(properties["binlog.ttl_seconds"], 64); malformed == nil {
+		return ttl, true
+	}
+	return defaultTTL, err == nil
+}

@@ -1,0 +1,164 @@
+package ccr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/store"
+)
+
+// windDownTimeout bounds how long a stop waits to settle the step that it interrupted.
+const windDownTimeout = 5 * time.Second
+
+// errAgain ends a session that has found its plans out of date. It is no failure.
+var errAgain = errors.New("start over")
+
+// Worker runs one job under one epoch.
+//
+// It has one way to recover. After any error it throws its session away, loads the stored
+// state and settles the open intent, just as the next process would after kill -9.
+type Worker struct {
+	engine *Engine
+	job    job.Job
+	spec   job.Spec
+	log    *slog.Logger
+	clusters
+	monitor monitor
+	labels  atomic.Int64
+
+	stop context.CancelFunc
+	done chan struct{}
+
+	// What outlives a session. Losing it costs time and nothing else.
+	copiers   map[int64]*copier
+	copying   sync.WaitGroup
+	copyEnded chan struct{}
+	lost      map[plan.LostVersion]bool
+	maxLoads  int
+	noSubTxns bool
+	skippedAt time.Time // when a replica left out of a commit was last reported
+	auditor   auditor
+}
+
+// Start runs a job in the background. j's epoch must be new.
+func (e *Engine) Start(ctx context.Context, j job.Job) *Worker {
+	w := e.newWorker(j)
+	ctx, w.stop = context.WithCancel(ctx)
+	go func() {
+		defer close(w.done)
+		defer w.release()
+		w.run(ctx)
+		w.stop()
+		w.copying.Wait()
+	}()
+	return w
+}
+
+func (e *Engine) newWorker(j job.Job) *Worker {
+	return &Worker{
+		engine: e, job: j, spec: j.Spec.WithDefaults(), log: e.log.With("job", j.Spec.Name),
+		clusters: e.connect(j.Spec), done: make(chan struct{}),
+		copiers: map[int64]*copier{}, copyEnded: make(chan struct{}, 1),
+		lost: map[plan.LostVersion]bool{}, maxLoads: maxLoads, noSubTxns: j.Spec.NoSubTransactions,
+	}
+}
+
+// Stop interrupts the worker, and returns once it has settled the step that it was in.
+// Backups and restores run on, for the next worker to pick up.
+func (w *Worker) Stop() {
+	w.stop()
+	<-w.done
+}
+
+func (w *Worker) run(ctx context.Context) {
+	for {
+		s, err := w.newSession(ctx)
+		if err == nil {
+			err = s.run(ctx)
+		}
+		switch {
+		case errors.Is(err, store.ErrFenced):
+			w.log.Warn("the job is no longer this worker's")
+			return
+		case ctx.Err() != nil:
+			if err != nil {
+				w.windDown(ctx)
+			}
+			return
+		case errors.Is(err, errAgain):
+			continue
+		}
+		if doris.Sleep(ctx, w.fail(ctx, err)) != nil {
+			w.windDown(ctx)
+			return
+		}
+	}
+}
+
+// fail shows an error, and returns how long to wait before the next attempt.
+func (w *Worker) fail(ctx context.Context, err error) time.Duration {
+	since, news := w.monitor.fail(err)
+	if news {
+		w.report(ctx, "error", err)
+	}
+	return retryDelay(since)
+}
+
+// retryDelay grows with the time that something has been failing for.
+func retryDelay(since time.Time) time.Duration {
+	return min(50*time.Millisecond+time.Since(since)/5, 10*time.Second)
+}
+
+// report logs a failure and adds it to the job's events, if the store still takes them.
+func (w *Worker) report(ctx context.Context, kind string, failure error) {
+	event := job.Event{Time: time.Now().UTC(), Kind: kind, Message: failure.Error()}
+	if err := w.save(ctx, store.Change{Events: []job.Event{event}}); err != nil && ctx.Err() == nil {
+		w.log.Error("cannot record an event", "event", failure, "error", err)
+	}
+}
+
+func (w *Worker) save(ctx context.Context, change store.Change) error {
+	if err := w.engine.store.Save(ctx, w.job, change); err != nil {
+		return err
+	}
+	for _, event := range change.Events {
+		level := slog.LevelInfo
+		if event.Kind == "error" || event.Kind == "warning" {
+			level = slog.LevelWarn
+		}
+		args := []any{"event", event.Kind}
+		if event.Table != "" {
+			args = append(args, "table", event.Table)
+		}
+		w.log.Log(ctx, level, event.Message, args...)
+	}
+	return nil
+}
+
+// windDown leaves no transaction open and no step in doubt, if the target answers in time.
+func (w *Worker) windDown(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDownTimeout)
+	defer cancel()
+	s, err := w.newSession(ctx)
+	if err == nil {
+		err = s.settle(ctx)
+	}
+	if err != nil {
+		w.log.Warn("the last step is left for the job's next start to settle", "error", err)
+	}
+}
+
+// labelPrefix starts every label of a job. Names stay out of labels, so that no name can
+// make one too long or illegal.
+func labelPrefix(j job.Job) string { return "dorisync_" + j.ID + "_" }
+
+// unique returns a text that the job has never used before.
+func (w *Worker) unique() string { return fmt.Sprintf("%d_%d", w.job.Epoch, w.labels.Add(1)) }
