@@ -1,0 +1,54 @@
+// Package api is dorisync's HTTP surface: ccr-syncer's routes, and /api/v1.
+// It translates, and decides nothing.
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/dorisync/dorisync/internal/fleet"
+)
+
+// maxBody bounds a request's body. A job with a thousand host mappings needs a tenth of it.
+const maxBody = 1 << 20
+
+type server struct {
+	node    *fleet.Node
+	version string
+}
+
+// Handler serves a node's jobs.
+func Handler(node *fleet.Node, version string) http.Handler {
+	s := &server{node: node, version: version}
+	mux := http.NewServeMux()
+	s.compatRoutes(mux)
+	mux.HandleFunc("GET /api/v1/jobs/{name}", s.describe)
+	mux.HandleFunc("POST /api/v1/jobs/{name}/recopy", s.recopy)
+	// A page in the operator's browser must not be able to post to the daemon.
+	return http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxBody))
+}
+
+// decode reads a request's JSON body, as an editor on any system may have saved it.
+func decode(r *http.Request, into any) error {
+	body, err := readText(r.Body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return fmt.Errorf("the request is larger than the limit of %d bytes", maxBody)
+	} else if err != nil {
+		return err
+	}
+	return json.NewDecoder(body).Decode(into)
+}
+
+func write(w http.ResponseWriter, status int, contentType string, reply any) {
+	body, err := json.Marshal(reply)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // a client that has gone needs no answer
+}

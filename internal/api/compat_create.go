@@ -1,0 +1,109 @@
+package api
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+type createRequest struct {
+	Name             string   `json:"name"`
+	Src              endpoint `json:"src"`
+	Dest             endpoint `json:"dest"`
+	AllowTableExists bool     `json:"allow_table_exists"`
+	ReuseBinlogLabel bool     `json:"reuse_binlog_label"`
+	ReplicationNum   *int     `json:"replication_num"`
+
+	// ccr-syncer has none of these.
+	ReplicationAllocation string   `json:"replication_allocation"`
+	StorageMedium         string   `json:"storage_medium"`
+	Include               []string `json:"include"`
+	Exclude               []string `json:"exclude"`
+	CleanTarget           bool     `json:"clean_target"`
+	RequireApproval       bool     `json:"require_approval"`
+	SubTransactions       *bool    `json:"sub_transactions"`
+	SingleReplicaIngest   bool     `json:"single_replica_ingest"`
+	CopyBatchTables       int      `json:"copy_batch_tables"`
+	ReconcileInterval     string   `json:"reconcile_interval"`
+	StallAfter            string   `json:"stall_after"`
+}
+
+// The ports are strings, and a number is refused, as in ccr-syncer.
+type endpoint struct {
+	Host        string            `json:"host"`
+	Port        string            `json:"port"`
+	ThriftPort  string            `json:"thrift_port"`
+	User        string            `json:"user"`
+	Password    string            `json:"password"`
+	Database    string            `json:"database"`
+	Table       string            `json:"table"`
+	HostMapping map[string]string `json:"host_mapping"`
+}
+
+func (s *server) create(w http.ResponseWriter, r *http.Request) {
+	var request createRequest
+	if err := decode(r, &request); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	spec, err := request.spec()
+	if err == nil {
+		err = s.node.Create(r.Context(), spec)
+	}
+	writeCompat(w, outcomeOf(request.Name, err))
+}
+
+func (r createRequest) spec() (spec job.Spec, err error) {
+	spec = job.Spec{
+		Name: r.Name, Include: r.Include, Exclude: r.Exclude, AllowTableExists: r.AllowTableExists, CleanTarget: r.CleanTarget,
+		ReplicationAllocation: r.ReplicationAllocation, Medium: job.Medium(strings.ToLower(r.StorageMedium)),
+		RequireApproval: r.RequireApproval, ReuseLabels: r.ReuseBinlogLabel, SingleReplicaIngest: r.SingleReplicaIngest,
+		NoSubTransactions: r.SubTransactions != nil && !*r.SubTransactions, CopyBatchTables: r.CopyBatchTables,
+	}
+	if n := r.ReplicationNum; n != nil && *n != -1 {
+		if spec.ReplicationNum = *n; *n <= 0 {
+			return spec, fmt.Errorf("invalid replication_num: %d, must be -1 (inherit) or > 0 (fixed)", *n)
+		}
+	}
+	if r.Name == "" {
+		return spec, spec.Validate()
+	}
+	if spec.Source, err = r.Src.parse("src"); err != nil {
+		return spec, err
+	}
+	if spec.Target, err = r.Dest.parse("dest"); err != nil {
+		return spec, err
+	}
+	if spec.ReconcileInterval, err = duration("reconcile_interval", r.ReconcileInterval); err != nil {
+		return spec, err
+	}
+	spec.StallAfter, err = duration("stall_after", r.StallAfter)
+	return spec, err
+}
+
+func (e endpoint) parse(side string) (job.Endpoint, error) {
+	parsed := job.Endpoint{Host: e.Host, User: e.User, Password: e.Password, Database: e.Database, Table: e.Table, HostMapping: e.HostMapping}
+	var err error
+	if parsed.QueryPort, err = strconv.Atoi(e.Port); err != nil && e.Host != "" {
+		return parsed, &job.InvalidError{Side: side, Problem: "port is invalid: " + e.Port}
+	}
+	if parsed.RPCPort, err = strconv.Atoi(e.ThriftPort); err != nil && e.Host != "" {
+		return parsed, &job.InvalidError{Side: side, Problem: "thrift_port is invalid: " + e.ThriftPort}
+	}
+	return parsed, parsed.Validate(side)
+}
+
+func duration(field, text string) (time.Duration, error) {
+	if text == "" {
+		return 0, nil
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil || d <= 0 {
+		return 0, &job.InvalidError{Problem: fmt.Sprintf("%s is invalid: %q; write it like \"5s\" or \"2m\"", field, text)}
+	}
+	return d, nil
+}

@@ -1,0 +1,158 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/store"
+)
+
+const (
+	preflightTimeout = time.Minute
+	dismantleTimeout = 5 * time.Second
+	desyncTimeout    = 30 * time.Minute // Doris goes partition by partition
+	keptOrders       = 100
+)
+
+var errUnchanged = errors.New("nothing to change")
+
+// Create checks a spec against both clusters, and then stores and starts its job.
+func (n *Node) Create(ctx context.Context, spec job.Spec) error {
+	return n.command(ctx, spec.Name, func(s *seat) error {
+		if err := n.admit(ctx, spec); err != nil {
+			return err
+		}
+		checking, cancel := context.WithTimeout(ctx, preflightTimeout)
+		defer cancel()
+		warnings, err := n.engine.Preflight(checking, spec)
+		if err != nil {
+			return err
+		}
+		j := job.New(spec)
+		if err := n.store.Create(ctx, j); err != nil {
+			return err
+		}
+		defer n.run(s, j)
+		var change store.Change
+		for _, warning := range warnings {
+			n.log.Warn(warning, "job", spec.Name)
+			change.Events = append(change.Events, job.Event{Time: j.Created, Kind: "warning", Message: warning})
+		}
+		if err := n.store.Save(context.WithoutCancel(ctx), j, change); err != nil {
+			n.log.Error("cannot record the warnings", "job", spec.Name, "error", err)
+		}
+		return nil
+	})
+}
+
+// admit refuses a spec that is invalid, or that clashes with another job.
+func (n *Node) admit(ctx context.Context, spec job.Spec) error {
+	jobs, err := n.store.List(ctx)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(jobs, func(j job.Job) bool { return j.Spec.Name == spec.Name }) {
+		return job.ErrExists
+	}
+	if err := spec.Validate(); err != nil {
+		return err
+	}
+	for _, other := range jobs {
+		if !other.Desynced && spec.SharesTarget(other.Spec) {
+			return fmt.Errorf("job %s already writes to that dest; delete it first, or choose another database or table", other.Spec.Name)
+		}
+	}
+	return nil
+}
+
+// Pause stops a job after its current step.
+func (n *Node) Pause(ctx context.Context, name string) error {
+	return n.change(ctx, name, func(j *job.Job) error {
+		j.Paused = true
+		return nil
+	}, nil)
+}
+
+// Resume lets a paused job go on, and has any job try its failed copies again.
+func (n *Node) Resume(ctx context.Context, name string) error {
+	status, err := n.Status(ctx, name)
+	if err != nil {
+		return err
+	}
+	halted := slices.ContainsFunc(status.Tables, func(t job.TableStatus) bool { return t.Retryable })
+	return n.change(ctx, name, func(j *job.Job) error {
+		switch {
+		case j.Desynced:
+			return errors.New("the job is desynced; /sync starts it again")
+		case halted:
+			addOrder(j, job.Order{Kind: job.RetryCopy})
+		case !j.Paused:
+			return errUnchanged
+		}
+		j.Paused = false
+		return nil
+	}, nil)
+}
+
+// Order tells a job to do something once. A paused job does it when it is resumed.
+func (n *Node) Order(ctx context.Context, name string, order job.Order) error {
+	if order.Kind == job.CopyTable {
+		status, err := n.Status(ctx, name)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(status.Tables, func(t job.TableStatus) bool {
+			return t.State != job.TableGone && t.TargetName != "" && (t.Name == order.Table || t.TargetName == order.Table)
+		}) {
+			return &job.InvalidError{Problem: fmt.Sprintf("job %s replicates no table %q", name, order.Table)}
+		}
+	}
+	return n.change(ctx, name, func(j *job.Job) error {
+		addOrder(j, order)
+		return nil
+	}, nil)
+}
+
+func addOrder(j *job.Job, order job.Order) {
+	order.Number = j.Epoch + 1
+	j.Orders = append(slices.Clone(j.Orders[max(0, len(j.Orders)-keptOrders):]), order)
+}
+
+// Desync ends a job's writes for good, or until Sync, and hands its tables over for use.
+func (n *Node) Desync(ctx context.Context, name string) error { return n.markSynced(ctx, name, false) }
+
+// Sync undoes Desync. Tables that were written to meanwhile are halted.
+func (n *Node) Sync(ctx context.Context, name string) error { return n.markSynced(ctx, name, true) }
+
+func (n *Node) markSynced(ctx context.Context, name string, synced bool) error {
+	return n.change(ctx, name, func(j *job.Job) error {
+		j.Desynced = !synced
+		return nil
+	}, func(j job.Job) error {
+		ctx, cancel := context.WithTimeout(ctx, desyncTimeout)
+		defer cancel()
+		return n.engine.MarkSynced(ctx, j, synced)
+	})
+}
+
+// Delete removes a job, even if its clusters cannot be reached. Its target tables stay.
+func (n *Node) Delete(ctx context.Context, name string) error {
+	return n.command(ctx, name, func(s *seat) error {
+		j, err := n.store.Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		s.stop()
+		ctx := context.WithoutCancel(ctx)
+		dismantling, cancel := context.WithTimeout(ctx, dismantleTimeout)
+		defer cancel()
+		if err := n.engine.Dismantle(dismantling, j); err != nil {
+			n.log.Warn("the job may have left staging tables or transactions behind", "job", name, "id", j.ID, "error", err)
+		}
+		return n.store.Delete(ctx, j)
+	})
+}
