@@ -3,8 +3,10 @@ package be
 import (
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,6 +34,7 @@ type cluster struct {
 	master   agent.MasterInfo
 	rpc      *wire.Client
 	results  chan *agent.FinishTaskRequest
+	hangUp   atomic.Bool // on the next loadTxnBegin
 
 	mu      sync.Mutex
 	lastID  int64
@@ -84,6 +87,9 @@ func (c *cluster) serveFE() wire.Address {
 		return &agent.Result{}, nil
 	})
 	wire.Handle(s, "loadTxnBegin", func(context.Context, *agent.LoadTxnBeginRequest) (*agent.LoadTxnBeginResult, error) {
+		if c.hangUp.Swap(false) {
+			return nil, io.EOF
+		}
 		return &agent.LoadTxnBeginResult{TxnID: c.newID()}, nil
 	})
 	wire.Handle(s, "streamLoadPut", func(_ context.Context, put *agent.StreamLoadPutRequest) (*agent.StreamLoadPutResult, error) {

@@ -177,10 +177,8 @@ func (l *streamLoad) begin(ctx context.Context, timeout int64) error {
 		Label: l.reply.Label, Timeout: timeout, RequestID: &put.LoadID, BackendID: put.BackendID,
 	}
 	res, err := callMaster[agent.LoadTxnBeginResult](ctx, l.process, l.loadRPC, "loadTxnBegin", req)
-	if err != nil { // perhaps on a connection from before the FE restarted; the request id makes a repeat safe
-		if res, err = callMaster[agent.LoadTxnBeginResult](ctx, l.process, l.loadRPC, "loadTxnBegin", req); err != nil {
-			return err
-		}
+	if err != nil {
+		return err
 	}
 	if res.Status.Code == wire.OK {
 		put.TxnID, l.reply.TxnID, l.dbID = res.TxnID, res.TxnID, res.DBID

@@ -80,3 +80,11 @@ func TestStreamLoadEndsItsTransaction(t *testing.T) {
 		t.Errorf("%d transactions are pending, want only the pre-committed one", pending)
 	}
 }
+
+func TestCallOutlivesABrokenConnection(t *testing.T) {
+	c := newCluster(t, 1)
+	c.hangUp.Store(true)
+	if reply := c.streamLoad("label:l", "1\ta"); reply.Status != "Success" || c.hangUp.Load() {
+		t.Errorf("%+v", reply)
+	}
+}

@@ -82,10 +82,14 @@ func callMaster[Res, Req any](ctx context.Context, p *process, pool *wire.Client
 	return call[Res](ctx, pool, master.Address, method, req)
 }
 
+// call tries twice, as a BE of Doris does: a pooled connection may be from before the peer restarted.
 func call[Res, Req any](ctx context.Context, pool *wire.Client, addr wire.Address, method string, req *Req) (*Res, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	res, err := wire.Call[Res](ctx, pool, addr.String(), method, req)
+	if err != nil && ctx.Err() == nil {
+		res, err = wire.Call[Res](ctx, pool, addr.String(), method, req)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s at %s: %w", method, addr, err)
 	}
