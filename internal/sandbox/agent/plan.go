@@ -112,21 +112,14 @@ type PlanNode struct {
 		Order  Order `thrift:"1"`
 		Offset int64 `thrift:"3"`
 	} `thrift:"13"`
-	Exchange *struct {
-		Order  *Order `thrift:"2"`
-		Offset int64  `thrift:"3"`
-	} `thrift:"15"`
+	Exchange   *Exchange   `thrift:"15"`
 	SchemaScan *SchemaScan `thrift:"22"`
 	MetaScan   *MetaScan   `thrift:"24"`
 	OlapScan   *struct {
 		Tuple   int32    `thrift:"1"`
 		Columns []Column `thrift:"8"`
 	} `thrift:"18"`
-	Union *struct {
-		Tuple     int32    `thrift:"1"`
-		Results   [][]Expr `thrift:"2"` // for each child
-		Constants [][]Expr `thrift:"3"`
-	} `thrift:"28"`
+	Union   *Union        `thrift:"28"`
 	DataGen *Boxed[int32] `thrift:"43"` // its tuple
 
 	// The projections run in turn, each into its tuple.
@@ -134,6 +127,19 @@ type PlanNode struct {
 	InnerTuples      []int32  `thrift:"105"`
 	Projections      []Expr   `thrift:"101"`
 	OutputTuple      int32    `thrift:"102"`
+}
+
+// Union joins the rows of its children and rows of constants.
+type Union struct {
+	Tuple     int32    `thrift:"1"`
+	Results   [][]Expr `thrift:"2"` // for each child
+	Constants [][]Expr `thrift:"3"`
+}
+
+// Exchange takes the rows of other fragments, and may merge them in order.
+type Exchange struct {
+	Order  *Order `thrift:"2"`
+	Offset int64  `thrift:"3"`
 }
 
 // Order says how to sort rows, after Slots, if any, has projected them.

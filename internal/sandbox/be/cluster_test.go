@@ -36,10 +36,11 @@ type cluster struct {
 	results  chan *agent.FinishTaskRequest
 	hangUp   atomic.Bool // on the next loadTxnBegin
 
-	mu      sync.Mutex
-	lastID  int64
-	reports int
-	ended   []string // how each Stream Load's transaction ended
+	mu        sync.Mutex
+	lastID    int64
+	reports   int
+	fragments []*agent.ExecStatus
+	ended     []string // how each Stream Load's transaction ended
 }
 
 func tableColumns() []agent.Column {
@@ -85,6 +86,9 @@ func (c *cluster) serveFE() wire.Address {
 	wire.Handle(s, "finishTask", func(_ context.Context, result *agent.FinishTaskRequest) (*agent.Result, error) {
 		c.results <- result
 		return &agent.Result{}, nil
+	})
+	wire.Handle(s, "reportExecStatus", func(_ context.Context, status *agent.ExecStatus) (*agent.Result, error) {
+		return note(func() { c.fragments = append(c.fragments, status) })
 	})
 	wire.Handle(s, "loadTxnBegin", func(context.Context, *agent.LoadTxnBeginRequest) (*agent.LoadTxnBeginResult, error) {
 		if c.hangUp.Swap(false) {
