@@ -35,12 +35,38 @@ func Build(ctx context.Context, dir string) (string, error) {
 	return binary, nil
 }
 
-// A daemon is `dorisync serve` on one store, through all its restarts.
+// A subject is a replicator to test.
+type subject struct {
+	command func(dir string) *exec.Cmd
+	address func(log string) string // empty until it listens
+	verdict action
+}
+
+var listening = regexp.MustCompile(`(?i)(?:listen|serving).*?(127\.0\.0\.1:[1-9]\d*)\D`)
+
+// dorisync picks a free port at each start, and logs it.
+func dorisync(binary string) subject {
+	return subject{
+		command: func(dir string) *exec.Cmd {
+			return exec.CommandContext(context.Background(), binary, "serve", "--listen", "127.0.0.1:0", "--store", filepath.Join(dir, "store.db"))
+		},
+		address: func(log string) string {
+			if m := listening.FindStringSubmatch(log); m != nil {
+				return m[1]
+			}
+			return ""
+		},
+		verdict: verdict,
+	}
+}
+
+// A daemon is a subject on one store, through all its restarts.
 type daemon struct {
-	binary, dir string
-	patience    time.Duration
-	client      *http.Client
-	log         logBuffer
+	subject
+	dir      string
+	patience time.Duration
+	client   *http.Client
+	log      logBuffer
 
 	mu      sync.Mutex
 	process *process // nil while it is meant to be down
@@ -55,14 +81,12 @@ type process struct {
 	err    error // set before exited is closed
 }
 
-func newDaemon(binary string, patience time.Duration) (*daemon, error) {
+func newDaemon(s subject, patience time.Duration) (*daemon, error) {
 	dir, err := os.MkdirTemp("", "dorisync-scenario-")
-	return &daemon{binary: binary, dir: dir, patience: patience, client: &http.Client{Transport: new(http.Transport)}}, err
+	return &daemon{subject: s, dir: dir, patience: patience, client: &http.Client{Transport: new(http.Transport)}}, err
 }
 
-var listening = regexp.MustCompile(`(?i)(?:listen|serving).*?(127\.0\.0\.1:[1-9]\d*)\D`)
-
-// restart kills the daemon if it runs, and starts it on a free port, which it logs.
+// restart kills the daemon if it runs, starts it, and waits until it listens.
 func (d *daemon) restart() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -71,8 +95,7 @@ func (d *daemon) restart() error {
 		return nil
 	}
 	offset := len(d.log.String())
-	p := &process{exited: make(chan struct{})}
-	p.cmd = exec.CommandContext(context.Background(), d.binary, "serve", "--listen", "127.0.0.1:0", "--store", filepath.Join(d.dir, "store.db"))
+	p := &process{cmd: d.command(d.dir), exited: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = d.dir, &d.log, &d.log
 	p.cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	dieWithParent(p.cmd)
@@ -85,8 +108,7 @@ func (d *daemon) restart() error {
 		close(p.exited)
 	}()
 	for timeout := time.After(max(d.patience, time.Minute)); ; {
-		if m := listening.FindStringSubmatch(d.log.String()[offset:]); m != nil {
-			p.addr = m[1]
+		if p.addr = d.address(d.log.String()[offset:]); p.addr != "" {
 			return nil
 		}
 		select {

@@ -27,7 +27,6 @@ type plan struct {
 
 	minVersion string // of both clusters
 	standIn    string // why it cannot run on a real FE
-	scans      bool   // its statements read rows
 	sandboxBEs bool
 	control    bool // it stops, starts or adds nodes
 	exclusive  bool // it would disturb other scenarios on the same clusters
@@ -164,9 +163,7 @@ func shapeCommand(side role) command {
 }
 
 func needsCommand(p *plan, a *args) action {
-	switch a.oneOf("scans", "stand-in", "doris") {
-	case "scans":
-		p.scans = true
+	switch a.oneOf("stand-in", "doris") {
 	case "stand-in":
 		p.standIn = a.word("the reason")
 	case "doris":

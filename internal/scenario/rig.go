@@ -200,8 +200,6 @@ func (rig *Rig) unfit(p *plan) Skip {
 	switch {
 	case p.standIn != "":
 		return Skip("needs stand-in FEs: " + p.standIn)
-	case p.scans && !c.realBEs:
-		return "needs scans, which a sandbox BE does not run for a real FE"
 	case p.sandboxBEs && c.realBEs:
 		return "needs sandbox BEs"
 	case p.control && c.box == nil:

@@ -51,7 +51,11 @@ func (f *Failure) Error() string { return f.Err.Error() }
 func (f *Failure) Unwrap() error { return f.Err }
 
 // Run plays a case. It returns nil, a Skip, a *Failure, or an error of the rig itself.
-func (rig *Rig) Run(ctx context.Context, c Case) (err error) {
+func (rig *Rig) Run(ctx context.Context, c Case) error {
+	return rig.run(ctx, c, dorisync(rig.config.Binary))
+}
+
+func (rig *Rig) run(ctx context.Context, c Case, tested subject) (err error) {
 	p, err := c.plan(rig.tags(), nil)
 	if err != nil {
 		return err
@@ -80,7 +84,7 @@ func (rig *Rig) Run(ctx context.Context, c Case) (err error) {
 	r := &run{kind: c.kind, patience: rig.config.Patience, copies: noRecopy, stopped: map[string]bool{}}
 	r.allowed.MixedVersions = rig.mixedVersions(clusters)
 	defer func() { err = errors.Join(err, r.close(ctx)) }()
-	if err := r.open(ctx, rig.config.Binary, clusters, databases, p.shapes[source].noBinlog); err != nil {
+	if err := r.open(ctx, tested, clusters, databases, p.shapes[source].noBinlog); err != nil {
 		return err
 	}
 	if err := r.play(ctx, p.steps); err != nil {
@@ -108,8 +112,8 @@ func (k kind) targetName(table string) string {
 	return table
 }
 
-func (r *run) open(ctx context.Context, binary string, clusters [2]*cluster, databases [2]string, noBinlog bool) (err error) {
-	if r.daemon, err = newDaemon(binary, r.patience); err != nil {
+func (r *run) open(ctx context.Context, tested subject, clusters [2]*cluster, databases [2]string, noBinlog bool) (err error) {
+	if r.daemon, err = newDaemon(tested, r.patience); err != nil {
 		return err
 	}
 	r.onClose(func(context.Context) error { return r.daemon.close() })
@@ -136,7 +140,7 @@ func (r *run) play(ctx context.Context, steps []step) error {
 			return s.fail(err)
 		}
 	}
-	if err := r.bounded(ctx, verdict); err != nil {
+	if err := r.bounded(ctx, r.daemon.verdict); err != nil {
 		return fmt.Errorf("at the end: %w", err)
 	}
 	return nil

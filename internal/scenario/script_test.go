@@ -58,7 +58,7 @@ func TestParseNamesTheMistake(t *testing.T) {
 		"break target ingst":         `not "ingst"`,
 		"copies tables=1":            "want a number",
 		"repeat 2":                   `a later line "end"`,
-		"fails 'x' needs scans":      "cannot fail",
+		"fails 'x' needs doris 4.0":  "cannot fail",
 	} {
 		_, err := Parse("s", "start\n"+line)
 		if text := fmt.Sprint(err); !strings.Contains(text, want) || !strings.Contains(text, "s: line 2: ") {
