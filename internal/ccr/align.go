@@ -52,7 +52,7 @@ func (s *session) strangers(ctx context.Context) (map[string]plan.Stranger, erro
 func (s *session) sweep(ctx context.Context, strangers map[string]plan.Stranger) error {
 names:
 	for name := range strangers {
-		if !strings.HasPrefix(name, plan.StagePrefix(s.job)) {
+		if !strings.HasPrefix(name, plan.StagePrefix(s.job)) || s.state.Displaced[name] != "" {
 			continue
 		}
 		for number := range s.copies {

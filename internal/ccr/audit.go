@@ -23,6 +23,9 @@ const (
 	auditShare = 10
 	// confirmAfter is how soon a finding is looked at again.
 	confirmAfter = 200 * time.Millisecond
+	// A beginTxn that was on its way when the last session ended may arrive for this long.
+	// The transaction of a later one ends by its timeout.
+	lateCallsFor = time.Minute
 )
 
 // auditor is when and where the next audit looks.
@@ -61,6 +64,11 @@ func (s *session) audit(ctx context.Context) error {
 func (s *session) beginAudit(ctx context.Context) error {
 	if err := s.auditClusters(ctx); err != nil {
 		return err
+	}
+	if time.Since(s.started) < lateCallsFor {
+		if err := s.abortOpenTxns(ctx); err != nil {
+			return err
+		}
 	}
 	s.layouts = layouts{}
 	s.state.ViewsDue = !s.spec.IsTableJob()

@@ -30,6 +30,7 @@ type session struct {
 	layouts  layouts
 	copyWake time.Time // when a table's next copy is due, if one is waiting
 
+	started time.Time
 	saved   plan.Progress
 	savedAt time.Time
 }
@@ -39,7 +40,7 @@ func (w *Worker) newSession(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Worker: w, copies: map[int64]copyRecord{}}
+	s := &session{Worker: w, started: time.Now(), copies: map[int64]copyRecord{}}
 	if s.state, err = plan.Restore(w.job, items); err != nil {
 		return nil, err
 	}

@@ -58,8 +58,11 @@ func (s *State) holder(targetName string) *Table {
 // NextMove returns the next statement that brings the target's names in line with the
 // source's, or false when they are. It goes by the state alone, so it does not matter
 // whether a record, an audit or a finished copy has put them out of line.
-// A stranger that it moves out of the way is removed from strangers.
+// It keeps strangers up to date with the step.
 func (s *State) NextMove(strangers map[string]Stranger) (Step, bool) {
+	if step := s.keepDisplaced(strangers); step != nil {
+		return *step, true
+	}
 	tables := s.Sorted()
 	for _, move := range []func(*Table, map[string]Stranger) *Step{s.retire, s.follow, s.establish} {
 		for _, t := range tables {
@@ -98,7 +101,7 @@ func (s *State) retire(t *Table, _ map[string]Stranger) *Step {
 	case s.spec.IsTableJob():
 		return nil
 	case keep:
-		step := s.setAside(m.Name, m.ID)
+		step := s.setAside(m.Name, keptName(m.Name, m.ID))
 		step.Tables, step.Moves = []int64{t.ID}, map[int64]string{m.ID: ""}
 		return step
 	}
@@ -161,25 +164,31 @@ func (s *State) establish(t *Table, strangers map[string]Stranger) *Step {
 }
 
 // install puts a staged copy in the place of old, which may be nil, in one statement.
-// A staging name never ends up on a table to keep: it would be swept, and a repeated
-// swap would undo the first.
-func (s *State) install(t *Table, old *Mirror, strangers map[string]Stranger) (step *Step) {
-	switch {
-	case old == nil:
-		step = s.renameStep(t.Staged, s.TargetName(t.Name))
-	case !old.Keep:
-		step = s.replace(old, t.Staged, false)
-	case t.Staged.Name != keptName(old.Name, old.ID):
-		step = s.renameStep(t.Staged, keptName(old.Name, old.ID))
-		step.Tables = []int64{t.ID}
-		return step
-	default:
-		step = s.replace(old, t.Staged, true)
-		step.Note = "the table that the copy displaced is kept as " + t.Staged.Name
+func (s *State) install(t *Table, old *Mirror, strangers map[string]Stranger) *Step {
+	step := s.renameStep(t.Staged, s.TargetName(t.Name))
+	if old != nil {
+		step = s.replace(old, t.Staged, old.Keep)
+	}
+	if old != nil && old.Keep {
+		step.Displaced = map[string]string{t.Staged.Name: keptName(old.Name, old.ID)}
+		strangers[t.Staged.Name] = Stranger{ID: old.ID}
 		delete(strangers, old.Name)
 	}
 	step.Tables, step.Install = []int64{t.ID}, true
 	return step
+}
+
+// keepDisplaced renames a table that a swap has left under a staging name, before the
+// sweep takes it for a staging table.
+func (s *State) keepDisplaced(strangers map[string]Stranger) *Step {
+	for _, name := range slices.Sorted(maps.Keys(s.Displaced)) {
+		if _, there := strangers[name]; there {
+			delete(strangers, name)
+			return s.setAside(name, s.Displaced[name])
+		}
+	}
+	s.Displaced = nil
+	return nil
 }
 
 func (s *State) evict(name string, strangers map[string]Stranger) *Step {
@@ -189,12 +198,12 @@ func (s *State) evict(name string, strangers map[string]Stranger) *Step {
 		s.DropView(name)
 		return &Step{SQL: "DROP VIEW IF EXISTS " + s.quoted(name)}
 	}
-	return s.setAside(name, stranger.ID)
+	return s.setAside(name, keptName(name, stranger.ID))
 }
 
-func (s *State) setAside(name string, id int64) *Step {
-	step := s.renameStep(&Mirror{ID: id, Name: name}, keptName(name, id))
-	step.Moves, step.Note = nil, "the table is kept as "+keptName(name, id)
+func (s *State) setAside(name, kept string) *Step {
+	step := s.renameStep(&Mirror{Name: name}, kept)
+	step.Moves, step.Note = nil, "a table that the job displaced is kept as "+kept
 	return step
 }
 

@@ -53,7 +53,9 @@ type Progress struct {
 	Follows string `json:"follows,omitempty"`
 
 	Misaligned bool `json:"misaligned,omitempty"` // NextMove may have work
-	ViewsDue   bool `json:"views_due,omitempty"`
+	// Displaced gives the names to keep tables under that a swap left with staging names.
+	Displaced map[string]string `json:"displaced,omitempty"`
+	ViewsDue  bool              `json:"views_due,omitempty"`
 	// Unverified holds from a hole in the binlog until an audit has found what it hid.
 	Unverified bool      `json:"unverified,omitempty"`
 	Warning    string    `json:"warning,omitempty"`

@@ -24,9 +24,10 @@ type Step struct {
 	Note   string `json:"note,omitempty"` // for the job's events
 
 	// Moves gives target tables, by id, their new names. "" lets go of a table.
-	Moves   map[int64]string `json:"moves,omitempty"`
-	Install bool             `json:"install,omitempty"` // Staged becomes Target
-	Creates bool             `json:"creates,omitempty"`
+	Moves     map[int64]string  `json:"moves,omitempty"`
+	Install   bool              `json:"install,omitempty"`   // Staged becomes Target
+	Displaced map[string]string `json:"displaced,omitempty"` // for Progress.Displaced
+	Creates   bool              `json:"creates,omitempty"`
 	// Columns, if set, are the ones that the table must have afterwards.
 	Columns []string `json:"columns,omitempty"`
 	// Added is a new partition; of its fields only SourceID, Name and Temp count.
@@ -90,8 +91,11 @@ func (s *State) Finish(step Step, after Outcome) error {
 		s.disturb(t)
 		s.review(t, "")
 	}
+	if step.Displaced != nil {
+		s.Displaced = step.Displaced
+	}
 	if step.Note != "" {
-		s.Note("set_aside", first(step.Watch), "%s", step.Note)
+		s.Note("set_aside", "", "%s", step.Note)
 	}
 	s.Advance(step.Seq, step.Millis)
 	return nil

@@ -1,0 +1,40 @@
+# FE_HOME     a Doris release's fe folder: run on real FEs too (see docs/testing.md)
+# CCR_SYNCER  a ccr_syncer binary: run it beside dorisync
+FE_HOME    ?=
+CCR_SYNCER ?=
+
+HISTORIES ?= 1000
+SEED      ?= 1
+
+LINT_VERSION := v2.12.2
+LINT         := bin/golangci-lint-$(LINT_VERSION)
+
+# The race detector needs a C compiler. Without one, the tests run without it.
+RACE ?= $(if $(shell command -v "$$(go env CC)"),-race)
+
+.PHONY: build test test-real torture bench lint
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/dorisync ./cmd/dorisync
+
+test:
+	go mod download
+	DORISYNC_CCR_SYNCER="$(CCR_SYNCER)" go test $(RACE) -timeout 30m ./...
+
+test-real:
+	$(if $(FE_HOME),,$(error set FE_HOME to the fe folder of a Doris release))
+	DORISYNC_FE_HOME="$(FE_HOME)" go test -p 1 -count 1 -timeout 3h -v ./internal/sandbox/conformance ./internal/scenario
+
+torture:
+	go test -count 1 -timeout 0 -v -run TestTorture ./internal/scenario/torture -args -histories=$(HISTORIES) -seed=$(SEED)
+
+bench:
+	go run ./internal/bench $(if $(CCR_SYNCER),--ccr-syncer "$(CCR_SYNCER)") $(if $(FE_HOME),--fe-home "$(FE_HOME)")
+
+lint: $(LINT)
+	go vet ./...
+	$(LINT) run --timeout 20m ./...
+
+$(LINT):
+	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	mv bin/golangci-lint $@
