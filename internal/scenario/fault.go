@@ -81,8 +81,12 @@ var codes = map[string]wire.Code{
 
 func faultCommand(_ *plan, a *args) action {
 	skip, times, stayDown := a.intOption("nth", 1)-1, a.intOption("times", 1), a.flag("stay-down")
+	want := times
 	if a.flag("forever") {
 		times = proxy.Forever
+	}
+	if a.flag("maybe") {
+		want = 0
 	}
 	on, pattern, how := a.side(), a.call(), a.oneOf(slices.Sorted(maps.Keys(proxyActions))...)
 	var status wire.Status
@@ -100,7 +104,7 @@ func faultCommand(_ *plan, a *args) action {
 		case strings.HasPrefix(how, "kill"):
 			f.OnFire = r.crash
 		}
-		r.inject(on, f)
+		r.inject(on, f, want)
 		return nil
 	}
 }
@@ -108,10 +112,10 @@ func faultCommand(_ *plan, a *args) action {
 // crash is kill -9 under a supervisor. A failed start shows in the log, and in the next wait.
 func (r *run) crash() { _ = r.daemon.restart() }
 
-func (r *run) inject(on role, f *proxy.Fault) {
+func (r *run) inject(on role, f *proxy.Fault, want int) {
 	r.sides[on].proxy.Inject(f)
 	r.faults = append(r.faults, &fault{
-		name: fmt.Sprintf("the %s's calls %s", on, f.Pattern), want: max(f.Times, 1),
+		name: fmt.Sprintf("the %s's calls %s", on, f.Pattern), want: want,
 		hits: func(context.Context) (int, error) { return f.Fired(), nil },
 		clear: func(ctx context.Context) error {
 			return r.eventually(ctx, func() error {
@@ -176,7 +180,7 @@ func chaosCommand(_ *plan, a *args) action {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		for range kills {
 			how := [...]proxy.Action{proxy.Drop, proxy.Lose}[random.IntN(2)]
-			r.inject(target, &proxy.Fault{Pattern: anyCall, Action: how, Skip: random.IntN(30), Times: 1, OnFire: r.crash})
+			r.inject(target, &proxy.Fault{Pattern: anyCall, Action: how, Skip: random.IntN(30), Times: 1, OnFire: r.crash}, 1)
 			if err := awaitFaults(ctx, r); err != nil {
 				return err
 			}
