@@ -2,6 +2,7 @@ package value
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -176,8 +177,8 @@ func (t Type) FormatTime(when time.Time) string {
 
 func (t Type) sketch(list string) string {
 	members := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
-	slices.SortFunc(members, compareNumbers)
-	if t.Kind != QuantileState {
+	slices.SortFunc(members, func(a, b string) int { return cmp.Or(compareNumbers(a, b), strings.Compare(a, b)) })
+	if t.Kind == Bitmap || t.Kind == HLL {
 		members = slices.Compact(members)
 	}
 	return strings.Join(members, ",")

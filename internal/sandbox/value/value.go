@@ -3,8 +3,8 @@
 //
 // Canonical text is what a MySQL client would show, so two values of one type are equal
 // exactly when their texts are. Sketches, which Doris does not show, are exact here: a
-// BITMAP or HLL is its sorted members and a QUANTILE_STATE its sorted samples, joined
-// by commas.
+// BITMAP or HLL is its sorted members, and a QUANTILE_STATE or AGG_STATE its sorted inputs,
+// joined by commas.
 package value
 
 import (
@@ -131,6 +131,8 @@ func ParseAggregation(name string) Aggregation {
 // Aggregate merges an older and a newer value of type t.
 func (t Type) Aggregate(how Aggregation, older, newer Value) Value {
 	switch {
+	case t.Kind == AggState && older.Valid && newer.Valid: // GENERIC, which has no number
+		return Of(t.sketch(older.Text + "," + newer.Text))
 	case how == Replace || how == None || !older.Valid:
 		return newer
 	case !newer.Valid:

@@ -94,6 +94,7 @@ func TestAggregate(t *testing.T) {
 		{"int", "replace_if_not_null", Of("1"), Null, Of("1")},
 		{"bitmap", "bitmap_union", Of("1,3"), Of("2,3"), Of("1,2,3")},
 		{"hll", "hll_union", Of(""), Of("7"), Of("7")},
+		{"agg_state", "generic", Of("b:1"), Of("a:2,b:1"), Of("a:2,b:1,b:1")},
 		{"quantile_state", "quantile_union", Of("1,3"), Of("3"), Of("1,3,3")},
 	} {
 		if got := mustType(t, c.typ).Aggregate(ParseAggregation(c.how), c.older, c.newer); got != c.want {

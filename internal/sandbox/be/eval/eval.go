@@ -100,6 +100,9 @@ func (c *compiler) next() (Expr, error) {
 	}
 	name := functionName(node)
 	f, ok := functions[name]
+	if !ok && strings.HasSuffix(name, "_state") {
+		f, ok = aggregateState, true
+	}
 	if !ok {
 		return Expr{}, fmt.Errorf("the sandbox backend has no function %s", name)
 	}

@@ -29,7 +29,7 @@ func TestEvaluate(t *testing.T) {
 		"if(nothing, 1, 2)": "2", "ifnull(nothing, '')": "", "nullif(n, 10)": "NULL",
 		"upper(concat('a', s))": "A10", "substr('héllo', 2, 2)": "él", "substr('abc', -1)": "c",
 		"date_trunc('2024-05-09', 'quarter')": "2024-04-01 00:00:00", "date_trunc('2024-05-05', 'week')": "2024-04-29 00:00:00",
-		"year('2024-05-09')": "2024", "year('never')": "NULL",
+		"year('2024-05-09')": "2024", "year('never')": "NULL", "max_by_state('a,b', n)": "a%2Cb:10",
 	} {
 		if got, err := evaluate(sql); err != nil || got.String() != want {
 			t.Errorf("%s = %v, %v; want %s", sql, got, err, want)

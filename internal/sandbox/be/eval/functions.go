@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"hash/crc32"
 	"math/big"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -87,6 +88,15 @@ var functions = func() map[string]function {
 	}
 	return byName
 }()
+
+// aggregateState stands for the _state form of any aggregate function. It keeps its arguments as one input.
+var aggregateState = function{1, true, func(_ *call, a value.Row) value.Value {
+	parts := make([]string, len(a))
+	for i, v := range a {
+		parts[i] = url.QueryEscape(v.String())
+	}
+	return value.Of(strings.Join(parts, ":"))
+}}
 
 var unchanged = text(func(s string) string { return s })
 
