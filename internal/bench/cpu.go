@@ -1,0 +1,42 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// cpu is seconds of user and system time. They are NaN where the system does not tell them.
+type cpu struct{ replicator, standIns float64 }
+
+// meter returns a function that gives the CPU used since.
+func (r *rig) meter() func() cpu {
+	read := func() cpu { return cpu{cpuSeconds(r.process.cmd.Process.Pid), cpuSeconds(os.Getpid())} }
+	before := read()
+	return func() cpu {
+		now := read()
+		return cpu{now.replicator - before.replicator, now.standIns - before.standIns}
+	}
+}
+
+// cpuSeconds reads Linux's /proc, since the portable calls tell only of a child that has ended.
+func cpuSeconds(pid int) float64 {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // no text gives NaN
+	return parseStat(string(stat))
+}
+
+func parseStat(stat string) float64 {
+	const userField, systemField, ticksPerSecond = 11, 12, 100 // fields count from the end of the program's name
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= systemField {
+		return math.NaN()
+	}
+	user, userErr := strconv.ParseFloat(fields[userField], 64)
+	system, systemErr := strconv.ParseFloat(fields[systemField], 64)
+	if userErr != nil || systemErr != nil {
+		return math.NaN()
+	}
+	return (user + system) / ticksPerSecond
+}

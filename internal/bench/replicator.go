@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dorisync/dorisync/internal/sandbox/loopback"
+	"github.com/dorisync/dorisync/internal/sandbox/trial"
+)
+
+// A replicator is a program under measurement.
+type replicator struct {
+	name, binary string
+	args         func(port string) []string
+	backlog      int // loads
+	// dozes says that a resumed job sleeps until its next tick. That wait would weigh too much
+	// in a short backlog, so it is not counted.
+	dozes bool
+}
+
+func dorisync(binary string, backlog int) replicator {
+	return replicator{name: "dorisync", binary: binary, backlog: backlog, args: func(port string) []string {
+		return []string{"serve", "--listen", net.JoinHostPort(loopback.Host, port)}
+	}}
+}
+
+func (c config) peers() ([]replicator, error) {
+	if c.peer == "" {
+		return nil, nil
+	}
+	binary, err := filepath.Abs(c.peer)
+	if err == nil {
+		_, err = exec.LookPath(binary)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--ccr-syncer takes the path of a ccr_syncer binary: %w", err)
+	}
+	return []replicator{{name: "ccr-syncer", binary: binary, backlog: c.peerLoads, dozes: true, args: func(port string) []string {
+		return []string{"-host", loopback.Host, "-port", port, "-log_level", "info"}
+	}}}, nil
+}
+
+// A process is a running replicator. Its store and its log are in a folder of its own.
+type process struct {
+	addr, dir string
+	cmd       *exec.Cmd
+	exited    chan struct{}
+}
+
+// start returns once the replicator listens. If it ever exits, abort is called with the reason.
+func (r replicator) start(ctx context.Context, abort context.CancelCauseFunc) (*process, error) {
+	l, err := loopback.Listen(ctx, loopback.Host, 0)
+	if err != nil {
+		return nil, err
+	}
+	p := &process{addr: l.Addr().String(), exited: make(chan struct{})}
+	p.cmd = exec.CommandContext(ctx, r.binary, r.args(strconv.Itoa(loopback.Port(l)))...)
+	if err := l.Close(); err != nil {
+		return nil, err
+	}
+	if p.dir, err = os.MkdirTemp("", "dorisync-bench-"); err != nil {
+		return nil, err
+	}
+	if err := p.launch(); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(p.dir))
+	}
+	go func() {
+		_ = p.cmd.Wait() // ProcessState tells how it ended
+		abort(fmt.Errorf("%s ended: %s", r.name, p.cmd.ProcessState))
+		close(p.exited)
+	}()
+	if err := p.awaitListening(ctx); err != nil {
+		return nil, errors.Join(p.explain(err), p.close())
+	}
+	return p, nil
+}
+
+func (p *process) logPath() string { return filepath.Join(p.dir, "log") }
+
+func (p *process) launch() error {
+	log, err := os.Create(p.logPath())
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = p.dir, log, log
+	return p.cmd.Start()
+}
+
+func (p *process) awaitListening(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", p.addr); err == nil {
+			return conn.Close()
+		}
+		if err := trial.Sleep(ctx, 20*time.Millisecond); err != nil {
+			return fmt.Errorf("wait for %s to open: %w", p.addr, err)
+		}
+	}
+}
+
+// explain adds the end of the log to an error.
+func (p *process) explain(err error) error {
+	const shown = 15
+	text, _ := os.ReadFile(p.logPath()) // err stands without it
+	if len(text) == 0 {
+		return err
+	}
+	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
+	return fmt.Errorf("%w\nits log ends:\n%s", err, strings.Join(lines[max(0, len(lines)-shown):], "\n"))
+}
+
+func (p *process) close() error {
+	_ = p.cmd.Process.Kill() // fails only if it has exited
+	<-p.exited
+	return os.RemoveAll(p.dir)
+}

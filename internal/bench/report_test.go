@@ -1,0 +1,39 @@
+package main
+
+import (
+	"math"
+	"testing"
+	"time"
+)
+
+func TestReport(t *testing.T) {
+	// 150 lags, the longest first: by nearest rank p50 is the 75th shortest, and p99 the 149th.
+	lags := func(step time.Duration) (all []time.Duration) {
+		for i := range time.Duration(150) {
+			all = append(all, (150-i)*step)
+		}
+		return all
+	}
+	used := cpu{parseStat("7 (a (b) c) S 1 7 7 0 -1 4194560 100 0 0 0 120 30 9 9 20 0"), parseStat("")}
+	rows := rowsOf("Lag", []result{
+		{"ours", 150, 30 * time.Second, lags(time.Millisecond), used},
+		{"peer", 150, 32 * time.Second, lags(20 * time.Millisecond), cpu{2, 3}},
+	})
+	rows = append(rows, rowsOf("Backlog", []result{
+		{"ours", 2000, 4 * time.Second, nil, cpu{1, 2}},
+		{"peer", 100, 20 * time.Second, nil, cpu{0.5, 0.25}},
+	})...)
+	rows = append(rows, rowsOf("Alone", []result{{"ours", 10, 4 * time.Second, nil, cpu{math.NaN(), 0}}})...)
+
+	const want = `| Work | Replicator | Result | Lead | Loads timed | Time | Its CPU | Stand-ins' CPU |
+|---|---|---|---|---|---|---|---|
+| Lag | ours | p50 75.0 ms, p99 149.0 ms | p50 20.0×, p99 20.0× | 150 | 30.00 s | 1.50 s | unknown |
+|  | peer | p50 1500.0 ms, p99 2980.0 ms |  | 150 | 32.00 s | 2.00 s | 3.00 s |
+| Backlog | ours | 500.0 loads/s | 100.0× | 2000 | 4.00 s | 1.00 s | 2.00 s |
+|  | peer | 5.0 loads/s |  | 100 | 20.00 s | 0.50 s | 0.25 s |
+| Alone | ours | 2.5 loads/s |  | 10 | 4.00 s | unknown | 0.00 s |
+`
+	if got := markdown(rows); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}

@@ -1,0 +1,174 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dorisync/dorisync/internal/sandbox"
+	"github.com/dorisync/dorisync/internal/sandbox/trial"
+)
+
+const (
+	patience    = 2 * time.Minute // for a statement, or for a job to make any progress
+	writers     = 32              // so that a backlog is written in far less than a round trip a load
+	rowsPerLoad = 10
+	tablePrefix = "t"
+)
+
+// A rig is one replicator with one job, between two fresh clusters.
+type rig struct {
+	replicator
+	pair    *trial.Pair
+	process *process
+	job     trial.Job
+	tables  int
+	written int // loads, so far
+}
+
+// measure does one work on a rig of its own. It returns a result only if the copy is right.
+func measure(ctx context.Context, c config, w work, r replicator) (res result, err error) {
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	pair, err := trial.StartPair(ctx, sandbox.Options{Backends: c.replicas, RTT: w.rtt, FEHome: c.feHome}, "bench")
+	if err != nil {
+		return res, err
+	}
+	defer func() { err = errors.Join(err, pair.Close()) }()
+	pair.SQL.SetMaxIdleConns(writers)
+	process, err := r.start(ctx, abort)
+	if err != nil {
+		return res, err
+	}
+	defer func() { err = errors.Join(err, process.close()) }()
+
+	rig := &rig{replicator: r, pair: pair, process: process, job: trial.Job{Daemon: process.addr, Name: "bench"}, tables: w.tables}
+	if err = rig.prepare(ctx, c); err == nil {
+		res, err = w.run(ctx, rig)
+	}
+	if err == nil {
+		err = rig.verify(ctx)
+	}
+	if err != nil {
+		return result{}, process.explain(err)
+	}
+	res.replicator = r.name
+	return res, nil
+}
+
+// prepare takes the job through its first copy and then one load of each table, so that it is
+// following the binlog, with its caches warm.
+func (r *rig) prepare(ctx context.Context, c config) error {
+	err := r.execAll(ctx, r.tables, func(i int) string {
+		return fmt.Sprintf(`CREATE TABLE %s%d (id BIGINT, load_id INT, note VARCHAR(64)) DUPLICATE KEY (id)
+			DISTRIBUTED BY HASH (id) BUCKETS %d PROPERTIES ("replication_num" = "%d")`, tablePrefix, i, c.buckets, c.replicas)
+	})
+	if err != nil {
+		return err
+	}
+	if err := r.write(ctx, r.tables); err != nil {
+		return err
+	}
+	if err := r.job.Create(ctx, r.pair); err != nil {
+		return err
+	}
+	if _, err := r.await(ctx, r.pair.Target, r.written); err != nil {
+		return fmt.Errorf("the first copy: %w", err)
+	}
+	if err := r.write(ctx, r.tables); err != nil {
+		return err
+	}
+	_, err = r.await(ctx, r.pair.Target, r.written)
+	return err
+}
+
+// write commits n loads, to each table in turn.
+func (r *rig) write(ctx context.Context, n int) error {
+	first := r.written
+	r.written += n
+	return r.execAll(ctx, n, func(i int) string {
+		load, rows := first+i, make([]string, rowsPerLoad)
+		for j := range rows {
+			rows[j] = fmt.Sprintf("(%d, %d, 'row %d of load %[2]d')", load*rowsPerLoad+j, load, j)
+		}
+		return fmt.Sprintf("INSERT INTO %s%d VALUES %s", tablePrefix, load%r.tables, strings.Join(rows, ", "))
+	})
+}
+
+func (r *rig) execAll(ctx context.Context, n int, statement func(i int) string) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(writers)
+	for i := range n {
+		group.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			return r.pair.Exec(ctx, statement(i))
+		})
+	}
+	return group.Wait()
+}
+
+// A sighting is how many loads a cluster showed, and when its answer came.
+type sighting struct {
+	loads int
+	at    time.Time
+}
+
+// look counts visible loads by versions: a partition starts at 1, and each load adds 1.
+func (r *rig) look(ctx context.Context, side trial.Side) (sighting, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	meta, err := side.Oracle.Meta(ctx, r.pair.Database)
+	seen := sighting{at: time.Now()}
+	if err != nil || meta == nil {
+		return seen, err
+	}
+	for _, table := range meta.Tables {
+		if strings.HasPrefix(table.Name, tablePrefix) { // not a replicator's staging table
+			for _, partition := range table.Partitions {
+				seen.loads += int(partition.VisibleVersion - 1)
+			}
+		}
+	}
+	return seen, nil
+}
+
+// await polls until a side shows that many loads. The pause between polls is a hundredth of the
+// wait so far, which keeps both the error and the cost of polling small.
+func (r *rig) await(ctx context.Context, side trial.Side, loads int) (sighting, error) {
+	began := time.Now()
+	progress := sighting{at: began}
+	for {
+		seen, err := r.look(ctx, side)
+		switch {
+		case err != nil || seen.loads >= loads:
+			return seen, err
+		case seen.loads > progress.loads:
+			progress = seen
+		case time.Since(progress.at) > patience:
+			return seen, fmt.Errorf("for %s only %d of %d loads have been visible", patience, seen.loads, loads)
+		}
+		if err := trial.Sleep(ctx, max(time.Millisecond, time.Since(began)/100)); err != nil {
+			return seen, err
+		}
+	}
+}
+
+func (r *rig) verify(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	report, err := r.pair.Compare(ctx)
+	switch {
+	case err != nil:
+		return err
+	case !report.Equal():
+		return errors.New(report.String())
+	case report.Rows != r.written*rowsPerLoad:
+		return fmt.Errorf("both sides hold %d rows, but %d were written", report.Rows, r.written*rowsPerLoad)
+	}
+	return nil
+}

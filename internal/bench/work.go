@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dorisync/dorisync/internal/sandbox/trial"
+)
+
+const steadyRate = 5 // loads a second, while the lag is measured
+
+// A work is what a replicator is timed on. Its rig has a job that is in step when run begins.
+type work struct {
+	name, title string
+	tables      int
+	rtt         time.Duration
+	run         func(context.Context, *rig) (result, error)
+}
+
+func (c config) works() []work {
+	lag := func(ctx context.Context, r *rig) (result, error) {
+		return r.lag(ctx, int(c.lagFor*steadyRate/time.Second))
+	}
+	backlog := func(ctx context.Context, r *rig) (result, error) { return r.drainBacklog(ctx) }
+	all := []work{
+		{"lag", fmt.Sprintf("Commit-to-visible lag at %d loads/s", steadyRate), 1, 0, lag},
+		{"backlog", fmt.Sprintf("Backlog into one table, %s round trip", c.rtt), 1, c.rtt, backlog},
+		{"tables", fmt.Sprintf("Backlog over %d tables, %s round trip", c.tables, c.rtt), c.tables, c.rtt, backlog},
+	}
+	return slices.DeleteFunc(all, func(w work) bool { return c.only != "" && c.only != w.name })
+}
+
+// lag writes loads at the steady rate, and times each from its commit to its sighting on the target.
+func (r *rig) lag(ctx context.Context, loads int) (result, error) {
+	res := result{loads: loads}
+	used, began := r.meter(), time.Now()
+	commits := make(chan sighting, loads)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(commits)
+		for i := range loads {
+			if err := trial.Sleep(ctx, time.Until(began.Add(time.Duration(i)*time.Second/steadyRate))); err != nil {
+				return err
+			}
+			if err := r.write(ctx, 1); err != nil {
+				return err
+			}
+			commits <- sighting{r.written, time.Now()}
+		}
+		return nil
+	})
+	group.Go(func() (err error) {
+		var seen sighting
+		for commit := range commits {
+			if seen.loads < commit.loads {
+				if seen, err = r.await(ctx, r.pair.Target, commit.loads); err != nil {
+					return err
+				}
+			}
+			res.lags = append(res.lags, max(0, seen.at.Sub(commit.at)))
+		}
+		return nil
+	})
+	err := group.Wait()
+	res.elapsed, res.cpu = time.Since(began), used()
+	return res, err
+}
+
+// drainBacklog times a resumed job until the target shows every load that was written during its pause.
+func (r *rig) drainBacklog(ctx context.Context) (result, error) {
+	if err := r.pileUp(ctx); err != nil {
+		return result{}, err
+	}
+	used, start := r.meter(), sighting{r.written - r.backlog, time.Now()}
+	err := r.job.Command(ctx, "/resume")
+	if err == nil && r.dozes {
+		start, err = r.await(ctx, r.pair.Target, start.loads+1)
+		used = r.meter()
+	}
+	if err != nil {
+		return result{}, err
+	} else if start.loads >= r.written {
+		return result{}, fmt.Errorf("a backlog of %d loads is too short to time: raise --peer-loads", r.backlog)
+	}
+	end, err := r.await(ctx, r.pair.Target, r.written)
+	return result{loads: r.written - start.loads, elapsed: end.at.Sub(start.at), cpu: used()}, err
+}
+
+func (r *rig) pileUp(ctx context.Context) error {
+	applied := r.written
+	if err := r.job.Command(ctx, "/pause"); err != nil {
+		return err
+	}
+	if err := r.write(ctx, r.backlog); err != nil {
+		return err
+	}
+	if _, err := r.await(ctx, r.pair.Source, r.written); err != nil {
+		return fmt.Errorf("the source: %w", err)
+	}
+	seen, err := r.look(ctx, r.pair.Target)
+	if err == nil && seen.loads != applied {
+		err = fmt.Errorf("the job applied %d loads while it was paused", seen.loads-applied)
+	}
+	return err
+}
