@@ -268,7 +268,7 @@ func (w *writer) write(ctx context.Context, r *run, tables []string) error {
 		}
 		for i := 0; err == nil && sleep(ctx, writerPause); i++ {
 			// A load is not cut off, or it might become visible after the comparison.
-			load, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.patience)
+			load, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.daemon.patience)
 			if _, err = pool.ExecContext(load, r.insert(tables[i%len(tables)], 2, 1)); err == nil {
 				w.loads.Add(1)
 			}

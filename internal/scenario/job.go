@@ -63,7 +63,7 @@ func (r *run) status(ctx context.Context, j *job) (*status, error) {
 }
 
 func (r *run) describeJob(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.daemon.patience)
 	defer cancel()
 	s, err := r.status(ctx, r.job)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -94,15 +95,16 @@ var commands = map[string]command{
 	"revive":    nodeCommand(true),
 	"grow":      growCommand,
 
-	"sync":    simple(syncJobs),
-	"expect":  expectCommand,
-	"always":  alwaysCommand,
-	"recount": simple(recount),
-	"copies":  copiesCommand,
-	"freeze":  freezeCommand,
-	"thaw":    simple(thaw),
-	"follow":  followCommand,
-	"allow":   allowCommand,
+	"sync":     simple(syncJobs),
+	"expect":   expectCommand,
+	"always":   alwaysCommand,
+	"recount":  simple(recount),
+	"copies":   copiesCommand,
+	"freeze":   freezeCommand,
+	"thaw":     simple(thaw),
+	"follow":   followCommand,
+	"allow":    allowCommand,
+	"patience": patienceCommand,
 }
 
 func simple(do action) command { return func(*plan, *args) action { return do } }
@@ -170,4 +172,13 @@ func needsCommand(p *plan, a *args) action {
 		p.minVersion = a.oneOf("3.0", "4.0")
 	}
 	return nil
+}
+
+// patienceCommand changes the bound on the waits that follow.
+func patienceCommand(_ *plan, a *args) action {
+	patience, err := time.ParseDuration(a.word("a duration"))
+	if err != nil {
+		a.fail("%v", err)
+	}
+	return func(_ context.Context, r *run) error { r.patience = patience; return nil }
 }
