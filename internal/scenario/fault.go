@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -126,6 +127,33 @@ func (r *run) inject(on role, f *proxy.Fault, want int) {
 			})
 		},
 	})
+}
+
+var getBinlogCall = regexp.MustCompile("^getBinlog$")
+
+// disguiseCommand shows the daemon the records of some types as other versions of Doris would:
+// wrapped in a BARRIER, or under a number that is not assigned yet.
+func disguiseCommand(_ *plan, a *args) action {
+	const unassigned = 99
+	types, wrap := a.call(), a.oneOf("barrier", "unknown") == "barrier"
+	edit := func(record *wire.Binlog) bool {
+		if !types.MatchString(record.Type.String()) || record.Type == wire.BinlogBarrier || len(record.TableIDs) == 0 {
+			return false
+		}
+		if !wrap {
+			record.Type = unassigned
+			return true
+		}
+		data, _ := json.Marshal(map[string]any{ // numbers and a string always encode
+			"dbId": record.DBID, "tableId": record.TableIDs[0], "binlogType": record.Type, "binlog": record.Data,
+		})
+		record.Type, record.Data = wire.BinlogBarrier, string(data)
+		return true
+	}
+	return func(_ context.Context, r *run) error {
+		r.inject(source, &proxy.Fault{Pattern: getBinlogCall, Action: proxy.Rewrite, Times: proxy.Forever, Edit: edit}, 1)
+		return nil
+	}
 }
 
 // refuseCommand has a side's proxy hang up on some or all of its connections.

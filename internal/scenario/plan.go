@@ -81,6 +81,7 @@ var commands = map[string]command{
 
 	"fault":     faultCommand,
 	"refuse":    refuseCommand,
+	"disguise":  disguiseCommand,
 	"relay":     relayCommand,
 	"chaos":     chaosCommand,
 	"break":     breakCommand,

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,12 @@ func TestEveryScenarioParses(t *testing.T) {
 			t.Errorf("two cases are called %s", c.Name)
 		}
 		names[c.Name] = true
+	}
+	all := strings.Join(slices.Collect(maps.Keys(names)), " ")
+	for n := 1; n <= 118; n++ {
+		if !strings.Contains(all, fmt.Sprintf("/%03d-", n)) {
+			t.Errorf("scenario %d is missing", n)
+		}
 	}
 	t.Log(len(names), "cases")
 }

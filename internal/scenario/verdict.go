@@ -123,7 +123,7 @@ func awaitTidy(ctx context.Context, r *run) error {
 		return nil
 	}
 	return r.eventually(ctx, func() error {
-		_, _, staged, err := r.targetTables(ctx)
+		_, staged, err := r.targetTables(ctx)
 		if err == nil && len(staged) > 0 {
 			err = fmt.Errorf("staging tables are left: %v", staged)
 		}

@@ -1,7 +1,9 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"regexp"
 	"sync/atomic"
 
@@ -19,19 +21,21 @@ const (
 	Hold             // keep the call until Clear, then deliver it, even if its client has died
 	HoldReply        // let the server run the call, and keep the reply until Clear
 	Answer           // reply with Status; the server never sees the call
+	Rewrite          // pass each record in the reply of getBinlog through Edit
 )
 
-// Forever, as a fault's Times, spoils every matching call until Clear.
+// Forever is the Times of a fault that spoils every matching call until Clear.
 const Forever = -1
 
 // Fault spoils some of the calls whose text matches Pattern.
 type Fault struct {
 	Pattern *regexp.Regexp
 	Action  Action
-	Skip    int         // matching calls to let through first
-	Times   int         // matching calls to spoil after those
-	Status  wire.Status // for Answer; SQL and HTTP use only its text
-	OnFire  func()      // if set, runs before the client can notice the fault
+	Skip    int                               // matching calls to let through first
+	Times   int                               // matching calls to spoil after those
+	Status  wire.Status                       // for Answer; SQL and HTTP use only its text
+	Edit    func(*wire.Binlog) (changed bool) // for Rewrite, which fires at each change
+	OnFire  func()                            // if set, runs before the client can notice the fault
 
 	seen     int // guarded by Proxy.mu
 	fired    atomic.Int64
@@ -74,6 +78,23 @@ func (f *Fault) takes(text string) bool {
 	}
 	f.busy.Add(1)
 	return true
+}
+
+// spoilReply returns what the client gets for the start of a reply. An error ends the link.
+func (f *Fault) spoilReply(ctx context.Context, start []byte, rest io.Reader) ([]byte, error) {
+	switch f.Action {
+	case Lose, HoldReply:
+		if f.fire(); f.Action == Lose || !f.wait(ctx) {
+			return nil, io.EOF
+		}
+	case Rewrite:
+		return rewriteBinlogs(ctx, io.MultiReader(bytes.NewReader(start), rest), func(record *wire.Binlog) {
+			if f.Edit(record) {
+				f.fire()
+			}
+		})
+	}
+	return start, nil
 }
 
 func (f *Fault) fire() {

@@ -46,17 +46,40 @@ func (Thrift) read(ctx context.Context, r *bufio.Reader) (request, error) {
 }
 
 func (Thrift) refuse(ctx context.Context, w io.Writer, req request, status wire.Status) error {
+	return writeReply(ctx, w, req.text, req.seq, reply[wire.Result]{wire.Result{Status: status}})
+}
+
+type reply[T any] struct {
+	Value T `thrift:"0"`
+}
+
+func writeReply(ctx context.Context, w io.Writer, method string, seq int32, body any) error {
 	p := binaryProtocol(thrift.NewStreamTransportW(w))
-	reply := struct {
-		Value wire.Result `thrift:"0"`
-	}{wire.Result{Status: status}}
-	if err := p.WriteMessageBegin(ctx, req.text, thrift.REPLY, req.seq); err != nil {
+	if err := p.WriteMessageBegin(ctx, method, thrift.REPLY, seq); err != nil {
 		return err
 	}
-	if err := wire.Encode(ctx, p, reply); err != nil {
+	if err := wire.Encode(ctx, p, body); err != nil {
 		return err
 	}
 	return p.Flush(ctx)
+}
+
+func rewriteBinlogs(ctx context.Context, r io.Reader, edit func(*wire.Binlog)) ([]byte, error) {
+	p := binaryProtocol(thrift.NewStreamTransportR(r))
+	var body reply[wire.GetBinlogResult]
+	method, _, seq, err := p.ReadMessageBegin(ctx)
+	if err == nil {
+		err = wire.Decode(ctx, p, &body)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i := range body.Value.Binlogs {
+		edit(&body.Value.Binlogs[i])
+	}
+	var out bytes.Buffer
+	err = writeReply(ctx, &out, method, seq, body)
+	return out.Bytes(), err
 }
 
 func (Thrift) accepted([]byte) bool { return true }

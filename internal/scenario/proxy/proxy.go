@@ -1,7 +1,7 @@
 // Package proxy stands between a client and a Doris cluster, counts the calls that pass,
 // and spoils the ones it is told to.
 //
-// It parses requests only. All three protocols carry one call at a time on a connection,
+// It needs to parse only requests. All three protocols carry one call at a time on a connection,
 // so the first bytes that come back after a request are its reply.
 package proxy
 
@@ -92,8 +92,8 @@ func (p *Proxy) Calls() []Call {
 // A link is one client's connection and the connection made for it.
 type link struct {
 	client, server net.Conn
-	// onReply sees the start of the reply to the call in flight, and says whether it may pass.
-	onReply atomic.Pointer[func(start []byte) bool]
+	// onReply sees the start of the reply to the call in flight, and returns what to send for it.
+	onReply atomic.Pointer[func(start []byte) ([]byte, error)]
 	ended   chan struct{} // closed when no more replies can come
 }
 
@@ -149,10 +149,13 @@ func (l *link) relayReplies() {
 		if err != nil {
 			return
 		}
-		if hook := l.onReply.Swap(nil); hook != nil && !(*hook)(buf[:n]) {
-			return
+		reply := buf[:n]
+		if hook := l.onReply.Swap(nil); hook != nil {
+			if reply, err = (*hook)(reply); err != nil {
+				return
+			}
 		}
-		if _, err := l.client.Write(buf[:n]); err != nil {
+		if _, err := l.client.Write(reply); err != nil {
 			return
 		}
 	}
@@ -185,14 +188,10 @@ func (p *Proxy) forward(l *link, name string, protocol Protocol, req request) er
 	}
 
 	replied := make(chan struct{})
-	l.onReply.Store(new(func(start []byte) bool {
+	l.onReply.Store(new(func(start []byte) ([]byte, error) {
 		defer close(replied)
 		p.setAccepted(index, protocol.accepted(start))
-		if fault.Action != Lose && fault.Action != HoldReply {
-			return true
-		}
-		fault.fire()
-		return fault.Action == HoldReply && fault.wait(p.ctx)
+		return fault.spoilReply(p.ctx, start, l.server)
 	}))
 	if _, err := l.server.Write(req.raw); err != nil || fault.Action == pass {
 		return err

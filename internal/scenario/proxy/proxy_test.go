@@ -35,6 +35,9 @@ func newBench(t *testing.T) *bench {
 		b.commits.Add(1)
 		return &wire.Result{}, nil
 	})
+	wire.Handle(&server, "getBinlog", func(context.Context, *wire.GetBinlogRequest) (*wire.GetBinlogResult, error) {
+		return &wire.GetBinlogResult{Binlogs: []wire.Binlog{{CommitSeq: 1, Data: strings.Repeat("x", 1<<16)}, {CommitSeq: 2}}}, nil
+	})
 	l, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -121,6 +124,22 @@ func TestHeldReplyArrivesAfterClear(t *testing.T) {
 	b.Clear()
 	if got := <-reply; got != "0" {
 		t.Errorf("reply %q, want 0", got)
+	}
+}
+
+func TestRewriteEditsALongReply(t *testing.T) {
+	b := newBench(t)
+	fault := &Fault{Pattern: regexp.MustCompile("getBinlog"), Action: Rewrite, Times: Forever, Edit: func(r *wire.Binlog) bool {
+		r.CommitSeq *= r.CommitSeq
+		return r.CommitSeq > 1
+	}}
+	b.Inject(fault)
+	res, err := wire.Call[wire.GetBinlogResult](t.Context(), b.client, b.addr, "getBinlog", &wire.GetBinlogRequest{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(res.Binlogs[0].Data) != 1<<16 || res.Binlogs[1].CommitSeq != 4 || fault.Fired() != 1 {
+		t.Errorf("%d bytes, then %+v; fired %d times", len(res.Binlogs[0].Data), res.Binlogs[1], fault.Fired())
 	}
 }
 
