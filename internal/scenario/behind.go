@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/sandbox/compare"
@@ -24,6 +25,9 @@ func (s *side) account() (user, password string) {
 	return cmp.Or(s.given.User, "root"), s.given.Password
 }
 
+// binlogSweep is how often a real FE removes records.
+const binlogSweep = 15 * time.Second
+
 // expireBinlogs has Doris remove every record that the source database has now.
 func expireBinlogs(ctx context.Context, r *run) error {
 	s := r.sides[source]
@@ -35,7 +39,7 @@ func expireBinlogs(ctx context.Context, r *run) error {
 	}
 	req := &wire.GetBinlogRequest{DB: s.database, PrevCommitSeq: new(int64(-1))}
 	req.User, req.Password = s.account()
-	err := r.eventually(ctx, func() error {
+	err := r.within(ctx, r.patience+binlogSweep, func() error {
 		res, err := callSource[wire.GetBinlogResult](ctx, r, "getBinlog", req)
 		if err != nil || res.Status.Code == wire.BinlogTooNew {
 			return err

@@ -167,7 +167,11 @@ func (r *run) close(ctx context.Context) (err error) {
 
 // eventually repeats try until it succeeds. It gives up early if the daemon has crashed.
 func (r *run) eventually(ctx context.Context, try func() error) error {
-	deadline := time.Now().Add(r.patience)
+	return r.within(ctx, r.patience, try)
+}
+
+func (r *run) within(ctx context.Context, patience time.Duration, try func() error) error {
+	deadline := time.Now().Add(patience)
 	for pause := 5 * time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
 		err := try()
 		if err == nil {
@@ -177,7 +181,7 @@ func (r *run) eventually(ctx context.Context, try func() error) error {
 			return crash
 		}
 		if time.Now().After(deadline) || !sleep(ctx, pause) {
-			return fmt.Errorf("after %s: %w", r.patience, err)
+			return fmt.Errorf("after %s: %w", patience, err)
 		}
 	}
 }

@@ -174,9 +174,12 @@ func copiesCommand(_ *plan, a *args) action {
 	return func(_ context.Context, r *run) error { r.copies = bounds; return nil }
 }
 
-var backupCall = regexp.MustCompile(`(?i)^BACKUP\b`)
+var (
+	backupCall         = regexp.MustCompile(`(?i)^BACKUP\b`)
+	metadataBackupCall = regexp.MustCompile(`(?is)^BACKUP\b.*METADATA_ONLY`)
+)
 
-// tally returns the backups that the source accepted, and the copies that the jobs own up to.
+// tally returns the backups of rows that the source accepted, and the copies that the jobs own up to.
 func (r *run) tally(ctx context.Context) (backups int, copies copyCounts, err error) {
 	for _, j := range r.jobs {
 		if j.phase == deleted {
@@ -188,7 +191,8 @@ func (r *run) tally(ctx context.Context) (backups int, copies copyCounts, err er
 		}
 		copies = copyCounts{copies.Full + s.Copies.Full, copies.Table + s.Copies.Table, copies.Partition + s.Copies.Partition}
 	}
-	return r.sides[source].calls(backupCall, 0, true), copies, nil
+	s := r.sides[source]
+	return s.calls(backupCall, 0, true) - s.calls(metadataBackupCall, 0, true), copies, nil
 }
 
 func (r *run) noteFirstCopy(ctx context.Context, j *job) (err error) {

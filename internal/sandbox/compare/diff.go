@@ -3,6 +3,7 @@ package compare
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -76,13 +77,29 @@ func (d differ) table(s, t *Table) {
 	d.in("definition").lines(s.Definition, t.Definition)
 	want, got := d.properties(s.Properties, t.Properties)
 	pairs(d, "property", want, got, equal)
-	pairs(d, "columns of", s.Columns, t.Columns, differ.lines)
+	pairs(d, "columns of", s.Columns, t.Columns, func(d differ, want, got []string) {
+		if s.Name != t.Name {
+			want, got = withoutExpressions(want), withoutExpressions(got)
+		}
+		d.lines(want, got)
+	})
 	pairs(d, "id of index", s.IndexIDs, t.IndexIDs, equal)
 
 	// The target need not have a temporary partition yet, but must not keep one for longer.
 	partitions := maps.Clone(s.Partitions)
 	maps.DeleteFunc(partitions, func(name string, p *Partition) bool { return p.Temporary && t.Partitions[name] == nil })
 	pairs(d, "partition", partitions, t.Partitions, differ.partition)
+}
+
+var expressions = regexp.MustCompile(` (DefineExpr|WhereClause)=.*`)
+
+// withoutExpressions drops what defines the columns of a synchronous materialized view. Doris
+// gets that by parsing the view's statement again, which it cannot do under another table name.
+func withoutExpressions(columns []string) (lines []string) {
+	for _, line := range columns {
+		lines = append(lines, expressions.ReplaceAllString(line, ""))
+	}
+	return lines
 }
 
 // ownProperties differ in every job: a synced table makes no partitions by itself.

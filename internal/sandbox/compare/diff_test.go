@@ -71,6 +71,8 @@ func TestDiff(t *testing.T) {
 		"target's temp":    {func(x *subject) { x.t.Partitions["tp"] = &Partition{Temporary: true} }, "partition tp: only on the target"},
 		"index id":         {func(x *subject) { x.t.IndexIDs["i"] = "8" }, "id of index i: the target has 8, not 7"},
 		"column order":     {func(x *subject) { slices.Reverse(x.t.Columns[Base]) }, "columns of (base): the target has the order"},
+		"lost expression":  {func(x *subject) { x.s.Columns["r"][0] += " DefineExpr=`v`" }, "columns of r: missing lines"},
+		"same, by alias":   {func(x *subject) { x.s.Columns["r"][0] += " DefineExpr=`v`"; x.t.Name = "u" }, ""},
 		"column type":      {func(x *subject) { x.t.Definition[1] = "`v` bigint NULL" }, "definition: missing lines (1): `v` int NULL"},
 		"property":         {func(x *subject) { x.t.Properties["compression"] = "ZSTD" }, "property compression: only on the target"},
 		"newer property":   {func(x *subject) { x.t.Properties["new"], x.options.MixedVersions = "1", true }, ""},
