@@ -68,7 +68,7 @@ func (c *copier) backUp(ctx context.Context) error {
 	request := &backupRequest{source: c.source, tables: map[string][]string{}, alone: c.Alone}
 	for _, m := range c.Members {
 		if request.tables[m.Name] = nil; c.InPlace != nil {
-			request.tables[m.Name] = slices.Sorted(maps.Keys(c.InPlace.Partitions))
+			request.tables[m.Name] = slices.AppendSeq([]string{}, maps.Keys(c.InPlace.Partitions))
 		}
 	}
 	request.announce = func(label string, shared func(table string) bool) error {
@@ -129,6 +129,9 @@ func (c *copier) describe(ctx context.Context, meta *wire.TableMeta, placer plan
 	m := &member{Name: meta.Name, Traits: plan.Observed{Meta: meta, Definition: definition}.Traits()}
 	if err == nil && placer.Medium("HDD") != placer.Medium("SSD") {
 		m.Media, err = c.source.Media(ctx, c.spec.Source.Database, meta.Name)
+	}
+	if err == nil && len(meta.Partitions) > 0 && len(meta.Partitions[0].Indexes) > 1 {
+		m.Defined, err = c.source.DefinedColumns(ctx, c.spec.Source.Database, meta.Name)
 	}
 	switch {
 	case errors.Is(err, doris.ErrNoTable):

@@ -24,9 +24,10 @@ type copyRecord struct {
 }
 
 type member struct {
-	Name   string            `json:"name"` // at the source, when the backup began
-	Traits []string          `json:"traits,omitempty"`
-	Media  map[string]string `json:"media,omitempty"` // by partition name
+	Name    string            `json:"name"` // at the source, when the backup began
+	Traits  []string          `json:"traits,omitempty"`
+	Media   map[string]string `json:"media,omitempty"`   // by partition name
+	Defined int               `json:"defined,omitempty"` // as from DefinedColumns
 	// Shared says that another job restores the table from the same snapshot.
 	Shared bool `json:"shared,omitempty"`
 

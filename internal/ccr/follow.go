@@ -55,22 +55,20 @@ func (s *session) applyChange(ctx context.Context, r binlog.Record) (err error) 
 		s.auditor.hurry(0)
 	}
 	s.layouts.forget(r.Tables)
-	if err := s.performAll(ctx, s.state.Apply(r, source)); err != nil {
-		return err
-	}
-	// The last step has moved the cursor, unless its table left the stream on the way.
-	s.state.Advance(r.Seq, r.Millis)
+	s.state.Apply(r, source)
 	s.reader.drop(1)
 	return nil
 }
 
-func (s *session) performAll(ctx context.Context, steps []plan.Step) error {
-	for _, step := range steps {
-		if s.state.Current(step) {
-			if err := s.perform(ctx, step); err != nil {
-				return err
-			}
+// replay runs the statements of the last record.
+func (s *session) replay(ctx context.Context) error {
+	for {
+		step, ok := s.state.NextPending()
+		if !ok {
+			return nil
+		}
+		if err := s.perform(ctx, step); err != nil {
+			return err
 		}
 	}
-	return nil
 }

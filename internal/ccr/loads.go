@@ -39,10 +39,10 @@ func (s *session) applyLoads(ctx context.Context, records []binlog.Record) error
 	if s.noSubTxns || s.spec.ReuseLabels {
 		loader.MaxLoads = 1
 	}
-	txns, taken, steps := loader.Plan(records)
+	txns, taken := loader.Plan(records)
 	if taken == 0 {
 		s.layouts.forget(records[0].Tables)
-		return s.performAll(ctx, steps)
+		return nil
 	}
 	if err := s.pipeline(ctx, txns); err != nil {
 		return s.loadFailed(ctx, err)

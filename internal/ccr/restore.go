@@ -56,10 +56,14 @@ func (c *copier) inspect(ctx context.Context) error {
 	}
 	for id, m := range c.Members {
 		restored, err := c.restored(ctx, m, placer)
+		defined := 0
+		if err == nil && m.Defined > 0 {
+			defined, err = c.target.DefinedColumns(ctx, c.spec.Target.Database, m.Target)
+		}
 		if doris.Passing(err) {
 			return err
 		}
-		c.results[id] = plan.Copied{Err: err, Source: m.Contents, Barrier: m.Barrier, Traits: m.Traits, Target: restored}
+		c.results[id] = plan.Copied{Err: err, Unparsed: defined < m.Defined, Source: m.Contents, Barrier: m.Barrier, Traits: m.Traits, Target: restored}
 	}
 	return nil
 }

@@ -88,7 +88,7 @@ func (s *session) run(ctx context.Context) error {
 
 // tend does all that is not following the binlog.
 func (s *session) tend(ctx context.Context) error {
-	for _, chore := range []func(context.Context) error{s.collectCopies, s.align, s.audit, s.align, s.syncViews, s.startCopies} {
+	for _, chore := range []func(context.Context) error{s.replay, s.collectCopies, s.align, s.audit, s.align, s.syncViews, s.startCopies} {
 		if err := chore(ctx); err != nil {
 			return err
 		}
@@ -110,7 +110,7 @@ func (s *session) await(ctx context.Context) error {
 		s.state.Advance(s.state.Position, 0)
 		return nil
 	}
-	if len(r.queue) > 0 || r.err != nil || s.state.Misaligned {
+	if len(r.queue) > 0 || r.err != nil || s.state.Owing() {
 		return nil
 	}
 	if r.caughtUp() {
@@ -158,7 +158,7 @@ func (s *session) checkpoint(ctx context.Context, extra map[string]any) error {
 
 func (s *session) publish() {
 	p := position{known: true, settled: s.state.Settled, attempted: s.state.Position, millis: s.state.SourceMillis}
-	if !s.state.Misaligned {
+	if !s.state.Owing() {
 		p.settled = s.state.Position
 	}
 	s.monitor.move(p)

@@ -38,18 +38,23 @@ func (t Transfer) Finished() bool { return t.State == "FINISHED" }
 func (t Transfer) Running() bool { return !t.Finished() && t.Failure == nil }
 
 // StartBackup queues a local snapshot. Each table maps to its partitions, or to nil for all.
+// If no table has any partition, the snapshot holds only metadata.
 func (c *Cluster) StartBackup(ctx context.Context, database, label string, tables map[string][]string) error {
 	var objects []string
+	properties := ` PROPERTIES ("content" = "METADATA_ONLY")` // never "timeout": Doris 4.0 and 4.1 fail on it
 	for _, table := range slices.Sorted(maps.Keys(tables)) {
 		object := Name(table)
-		if partitions := tables[table]; partitions != nil {
+		partitions := tables[table]
+		if len(partitions) > 0 {
 			object += " PARTITION (" + Names(partitions) + ")"
+		}
+		if partitions == nil || len(partitions) > 0 {
+			properties = ""
 		}
 		objects = append(objects, object)
 	}
-	// No "timeout" property: Doris 4.0 and 4.1 fail on it.
-	return c.Exec(ctx, fmt.Sprintf("BACKUP SNAPSHOT %s TO %s ON (%s)",
-		Name(database, label), Name(wire.LocalRepository), strings.Join(objects, ", ")))
+	return c.Exec(ctx, fmt.Sprintf("BACKUP SNAPSHOT %s TO %s ON (%s)%s",
+		Name(database, label), Name(wire.LocalRepository), strings.Join(objects, ", "), properties))
 }
 
 // Transfers lists the jobs in a database's short history whose labels start with prefix.

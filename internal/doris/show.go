@@ -80,6 +80,18 @@ func (c *Cluster) Columns(ctx context.Context, database, table string) ([]string
 	return names, err
 }
 
+// DefinedColumns counts the columns of a table's synchronous materialized views that the
+// FE knows the expression of.
+func (c *Cluster) DefinedColumns(ctx context.Context, database, table string) (n int, err error) {
+	rows, err := c.query(ctx, "DESC "+Name(database, table)+" ALL")
+	for _, r := range rows {
+		if r["DefineExpr"] != "" {
+			n++
+		}
+	}
+	return n, err
+}
+
 // Media maps the name of each partition to its storage medium, HDD or SSD.
 func (c *Cluster) Media(ctx context.Context, database, table string) (map[string]string, error) {
 	rows, err := c.query(ctx, "SHOW PARTITIONS FROM "+Name(database, table))

@@ -24,6 +24,7 @@ type Snapshot struct {
 
 	meta       []byte // opaque
 	compressed bool   // applies to meta
+	bare       bool   // it holds only metadata
 	info       map[string]json.RawMessage
 	backendOf  map[int64]int64   // by tablet
 	pathOf     map[int64]string  // by tablet
@@ -76,6 +77,7 @@ func parseSnapshot(res *wire.GetSnapshotResult) (s *Snapshot, err error) {
 		}
 	}
 	var info struct {
+		Content  string                   `json:"content"`
 		Objects  map[string]SnapshotTable `json:"backup_objects"`
 		Barriers map[int64]int64          `json:"table_commit_seq_map"`
 		Backends map[int64]int64          `json:"tablet_be_map"`
@@ -89,7 +91,9 @@ func parseSnapshot(res *wire.GetSnapshotResult) (s *Snapshot, err error) {
 	}
 	for name, t := range info.Objects {
 		t.Name, t.Barrier = name, info.Barriers[t.ID]
-		if t.Barrier == 0 {
+		if s.bare = info.Content == "METADATA_ONLY"; s.bare {
+			t.Partitions = nil
+		} else if t.Barrier == 0 {
 			return nil, fmt.Errorf("table %s has no commit seq", name)
 		}
 		s.Tables[t.ID] = t
@@ -197,6 +201,15 @@ func (r RestoreRequest) selection() ([]wire.TableRef, []byte, error) {
 	}
 	info["extra_info"] = map[string]any{"token": r.Access.token, "be_network_map": network}
 
+	if r.Snapshot.bare {
+		// Restoring its partitions, which have no rows, would empty the target's.
+		objects := map[string]any{}
+		for _, t := range r.Snapshot.Tables {
+			objects[t.Name] = map[string]any{"id": t.ID, "partitions": struct{}{}}
+		}
+		info["backup_objects"] = objects
+	}
+
 	var refs []wire.TableRef
 	for _, name := range slices.Sorted(maps.Keys(r.Names)) {
 		ref := wire.TableRef{Table: name}
@@ -205,7 +218,9 @@ func (r RestoreRequest) selection() ([]wire.TableRef, []byte, error) {
 		}
 		refs = append(refs, ref)
 	}
-	if slices.ContainsFunc(refs, func(ref wire.TableRef) bool { return strings.Contains(ref.Table, ".") }) {
+	if r.Snapshot.bare {
+		refs = nil // it has one table, which keeps its name
+	} else if slices.ContainsFunc(refs, func(ref wire.TableRef) bool { return strings.Contains(ref.Table, ".") }) {
 		// The FE splits a ref at dots. Do to the job info what it would do with the refs.
 		var objects map[string]json.RawMessage
 		if err := json.Unmarshal(r.Snapshot.info["backup_objects"], &objects); err != nil {
@@ -228,7 +243,7 @@ func (c *Cluster) Release(ctx context.Context, s *Snapshot, tables []int64) erro
 	failures := map[int64]error{}
 	for _, table := range tables {
 		for _, tablet := range s.tabletsOf[table] {
-			if b, ok := backends[s.backendOf[tablet]]; ok && failures[b.ID] == nil {
+			if b, ok := backends[s.backendOf[tablet]]; ok && !s.bare && failures[b.ID] == nil {
 				failures[b.ID] = c.release(ctx, b, s.pathOf[tablet])
 			}
 		}

@@ -12,14 +12,12 @@ import (
 	"github.com/dorisync/dorisync/internal/doris/binlog"
 )
 
-// Apply takes a record that is not a load. It returns the statements that replay it, the
-// last of which completes the record. With none, the record is complete already.
+// Apply takes a record that is not a load, and leaves the statements that replay it Pending.
 // source has the record's table as it is now, if NeedsSource asked for it.
-func (s *State) Apply(r binlog.Record, source *doris.Catalog) []Step {
+func (s *State) Apply(r binlog.Record, source *doris.Catalog) {
 	if r.Seq > s.Position {
 		s.track(r)
 	}
-	var steps []Step
 	for _, id := range r.Tables {
 		t := s.Tables[id]
 		if r.Change == nil || ChangesNames(r) || !s.due(t, r.Seq) {
@@ -29,16 +27,11 @@ func (s *State) Apply(r binlog.Record, source *doris.Catalog) []Step {
 		a := alteration{State: s, table: t, mirror: t.Target, source: source}
 		if err := a.replay(r.Change); err != nil {
 			s.recopy(t, err.Error())
-		} else {
-			steps = append(steps, a.steps...)
+		} else if a.steps != nil {
+			s.Pending, s.PendingSeq = append(s.Pending, a.steps...), r.Seq
 		}
 	}
-	if len(steps) == 0 {
-		s.Advance(r.Seq, r.Millis)
-		return nil
-	}
-	steps[len(steps)-1].Seq, steps[len(steps)-1].Millis = r.Seq, r.Millis
-	return steps
+	s.Advance(r.Seq, r.Millis)
 }
 
 // NeedsSource reports whether Apply needs the source's catalog for a record.

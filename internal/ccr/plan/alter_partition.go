@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -65,43 +66,67 @@ func (a *alteration) renamePartition(c *binlog.RenamePartition) error {
 }
 
 // partitions finds the target's partitions for names at the source.
-func (a *alteration) partitions(names []string, temp bool) (found []string, ids []int64, err error) {
+func (a *alteration) partitions(names []string, temp bool) (found []*Partition, err error) {
 	for _, name := range names {
 		p := a.mirror.partition(name, temp)
 		if p == nil {
-			return nil, nil, fmt.Errorf("the source changed %spartition %s, which the copy lacks", strings.ToLower(temporary(temp)), name)
+			return nil, fmt.Errorf("the source changed %spartition %s, which the copy lacks", strings.ToLower(temporary(temp)), name)
 		}
-		found, ids = append(found, p.Name), append(ids, p.ID)
+		found = append(found, p)
 	}
-	return found, ids, nil
+	return found, nil
+}
+
+func namesAndIDs(partitions []*Partition) (list string, ids []int64) {
+	var names []string
+	for _, p := range partitions {
+		names, ids = append(names, p.Name), append(ids, p.ID)
+	}
+	return doris.Names(names), ids
 }
 
 func (a *alteration) replacePartitions(c *binlog.ReplacePartitions) error {
-	old, _, err := a.partitions(c.Old, false)
+	old, err := a.partitions(c.Old, false)
 	if err != nil {
 		return err
 	}
-	temp, ids, err := a.partitions(c.Temp, true)
+	temp, err := a.partitions(c.Temp, true)
 	if err != nil {
 		return err
 	}
-	properties := map[string]string{"strict_range": fmt.Sprint(c.StrictRange), "use_temp_partition_name": fmt.Sprint(c.KeepNames)}
-	step := a.alter("REPLACE PARTITION (%s) WITH TEMPORARY PARTITION (%s) PROPERTIES %s", doris.Names(old), doris.Names(temp), doris.Properties(properties))
-	step.Promoted = ids
+	// A hollow partition would show its readers no rows. The old one can stand in for it
+	// until the next overwrite, if that changes neither a name nor a range.
+	var hollow []*Partition
+	if !c.KeepNames && slices.EqualFunc(old, temp, func(o, t *Partition) bool { return o.Range == t.Range }) {
+		for i := len(temp) - 1; i >= 0; i-- {
+			if temp[i].Hollow {
+				old[i].SourceID, hollow = temp[i].SourceID, append(hollow, temp[i])
+				old, temp = slices.Delete(old, i, i+1), slices.Delete(temp, i, i+1)
+				a.touch(a.table)
+			}
+		}
+	}
+	if len(temp) > 0 {
+		oldNames, _ := namesAndIDs(old)
+		tempNames, ids := namesAndIDs(temp)
+		properties := map[string]string{"strict_range": fmt.Sprint(c.StrictRange), "use_temp_partition_name": fmt.Sprint(c.KeepNames)}
+		a.alter("REPLACE PARTITION (%s) WITH TEMPORARY PARTITION (%s) PROPERTIES %s", oldNames, tempNames, doris.Properties(properties)).Promoted = ids
+	}
+	for _, p := range hollow {
+		a.alter("DROP TEMPORARY PARTITION %s", doris.Name(p.Name))
+	}
 	return nil
 }
 
 func (a *alteration) truncate(c *binlog.Truncate) error {
 	sql := "TRUNCATE TABLE " + a.quoted(a.mirror.Name)
 	if c.Whole || !a.mirror.partitioned() {
-		step := a.run(sql)
-		for id := range a.mirror.Partitions {
-			step.Emptied = append(step.Emptied, id)
-		}
+		a.run(sql).Emptied = slices.Sorted(maps.Keys(a.mirror.Partitions))
 		return nil
 	}
-	names, ids, err := a.partitions(c.Partitions(), false)
-	a.run(sql + " PARTITIONS (" + doris.Names(names) + ")").Emptied = ids
+	partitions, err := a.partitions(c.Partitions(), false)
+	names, ids := namesAndIDs(partitions)
+	a.run(sql + " PARTITIONS (" + names + ")").Emptied = ids
 	return err
 }
 

@@ -22,6 +22,7 @@ type Copy struct {
 }
 
 // InPlace names the partitions to restore over, which have these names on both sides.
+// With none, the restore only makes the FE parse the table's materialized views.
 type InPlace struct {
 	Table      string           `json:"table"`
 	Partitions map[string]int64 `json:"partitions"` // to their source ids
@@ -36,6 +37,8 @@ type Copied struct {
 	Traits  []string
 	// Target is the restored table.
 	Target Observed
+	// Unparsed says that the target could not read the table's synchronous materialized views.
+	Unparsed bool
 }
 
 // Reasons why a table was left out of its batch.
@@ -118,7 +121,7 @@ func (s *State) FinishCopy(c Copy, results map[int64]Copied) {
 }
 
 func (s *State) stage(t *Table, c Copy, result Copied) {
-	m := &Mirror{Barrier: result.Barrier, Indexes: map[int64]string{}}
+	m := &Mirror{Barrier: result.Barrier, Unparsed: result.Unparsed, Indexes: map[int64]string{}}
 	m.observe(result.Target)
 	m.Tolerated = differences(result.Traits, result.Target.Traits())
 	for name, from := range result.Source.Partitions {
@@ -147,9 +150,34 @@ func (s *State) partitionsCopied(t *Table, result Copied) {
 			p.Version, p.Barrier, p.Stale = from.Version, result.Barrier, false
 		}
 	}
-	t.Repair = Repair{}
+	if len(result.Source.Partitions) > 0 {
+		s.Note("copied", t.Label(), "the partitions as of commit seq %d are in place", result.Barrier)
+	}
+	t.Repair, t.Target.Unparsed = Repair{}, result.Unparsed
+	s.stream(t)
+}
+
+// installed has a table stream from its new copy, unless its materialized views need mending.
+//
+// A restore parses such a view's original statement, which names the table. Under a staging
+// name that works only if the table is on the target already. Once it is, a restore of no
+// partitions at all has the statement parsed again.
+func (s *State) installed(t *Table) {
+	t.Target, t.Seq = t.Staged, t.Staged.Barrier
+	t.Staged, t.Repair, t.Dynamic = nil, Repair{}, ""
+	s.ViewsDue = s.ViewsDue || len(s.Views) > 0 // one may have been waiting for this table
+	s.Note("copied", t.Label(), "the copy as of commit seq %d is in place", t.Seq)
+	if t.Repair.Partial = t.Target.Unparsed && t.Name == t.Target.Name; !t.Repair.Partial {
+		s.stream(t)
+	}
+}
+
+func (s *State) stream(t *Table) {
+	if t.Target.Unparsed {
+		s.Note("warning", t.Label(), "the table's synchronous materialized views name a table or database that the target "+
+			"lacks; they are kept up to date, but drop and create them again before loading into the target")
+	}
 	s.resume(t)
-	s.Note("copied", t.Label(), "the partitions as of commit seq %d are in place", result.Barrier)
 }
 
 func (s *State) copyFailed(t *Table, c Copy, err error) {

@@ -57,7 +57,7 @@ func (s *State) Changed() bool { return len(s.tables)+len(s.items)+len(s.events)
 // Changes returns the items to store and the events to log, and forgets them. If they
 // cannot be stored, the state has to be loaded again.
 func (s *State) Changes() (map[string]any, []job.Event) {
-	if !s.Misaligned {
+	if !s.Owing() {
 		s.Settled = s.Position
 	}
 	s.items[progressItem] = s.Progress

@@ -83,18 +83,18 @@ func (s *State) LoadedTables(records []binlog.Record) []*Table {
 }
 
 // An obstacle is what keeps a record from being loaded, and what to do about it.
-type obstacle func() []Step
+type obstacle func()
 
 // Plan returns the transactions for as many of the records as can be loaded, and how many
-// those are. If that is none, it has dealt with what stands in the way of the first, or
-// returns the statements that will.
-func (l *Loader) Plan(records []binlog.Record) (txns []*Txn, taken int, steps []Step) {
+// those are. If that is none, it has dealt with what stands in the way of the first.
+func (l *Loader) Plan(records []binlog.Record) (txns []*Txn, taken int) {
 	l.planned = map[*Partition]int64{}
 	txn := &Txn{}
 	for _, r := range records {
 		next, remedy := l.record(r)
 		if remedy != nil && taken == 0 {
-			return nil, 0, remedy()
+			remedy()
+			return nil, 0
 		} else if remedy != nil {
 			break
 		}
@@ -104,7 +104,7 @@ func (l *Loader) Plan(records []binlog.Record) (txns []*Txn, taken int, steps []
 		txn.add(next)
 		taken++
 	}
-	return append(txns, txn), taken, nil
+	return append(txns, txn), taken
 }
 
 func (l *Loader) fits(txn, next *Txn) bool {
@@ -174,12 +174,17 @@ func (l *Loader) table(t *Table, seq int64, upsert *binlog.Upsert) (loads []Load
 func (l *Loader) write(t *Table, seq int64, p binlog.UpsertPartition, written []int64) (*Write, obstacle) {
 	s, layout := l.State, l.Layouts[t.ID]
 	heal := func(format string, args ...any) obstacle {
-		return func() []Step { s.heal(t, format, args...); return nil }
+		return func() { s.heal(t, format, args...) }
 	}
 	source, target := layout.source[p.ID], layout.byRange[rangeKey{doris.NormalRange(p.Range), p.Temp}]
 	switch {
 	case source == nil && (layout.dropped[p.ID] || layout.source == nil && layout.dropped[t.ID]):
-		return nil, nil // its rows are gone at the source, and the record of that lies ahead
+		// Its rows are gone at the source, and the record of that lies ahead.
+		if target != nil && target.Temp {
+			target.Hollow = true
+			s.touchPartition(t.Target, target)
+		}
+		return nil, nil
 	case target == nil && p.Temp:
 		return nil, nil // older than the copy; the table is recopied if this ever replaces anything
 	case source == nil:
@@ -199,15 +204,15 @@ func (l *Loader) write(t *Table, seq int64, p binlog.UpsertPartition, written []
 	}
 	routes, err := s.route(t, layout, source, target, written)
 	if rollup, ok := errors.AsType[droppedRollup](err); ok {
-		return nil, func() []Step {
+		return nil, func() {
 			a := alteration{State: s, table: t, mirror: t.Target}
 			a.dropRollupsByName([]string{rollup.name})
-			return a.steps
+			s.Pending, s.PendingSeq = a.steps, seq
 		}
 	} else if err != nil {
-		return nil, func() []Step { s.recopy(t, err.Error()); return nil }
+		return nil, func() { s.recopy(t, err.Error()) }
 	} else if fault != "" {
-		return nil, func() []Step { target.SourceID = p.ID; s.healPartitions(t, fault, target); return nil }
+		return nil, func() { target.SourceID = p.ID; s.healPartitions(t, fault, target) }
 	}
 	l.planned[target] = p.Version
 	return &Write{TargetID: target.ID, SourceID: p.ID, Version: p.Version, Routes: routes}, nil

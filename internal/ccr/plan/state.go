@@ -46,13 +46,16 @@ type Progress struct {
 	// Position is the last record that has been read through. Tables that are not Behind
 	// have applied everything up to it.
 	Position int64 `json:"position"`
-	// Settled is Position as of the last time that the target's names were in line.
+	// Settled is Position as of the last time that no statement was owed to the target.
 	Settled      int64 `json:"settled"`
 	SourceMillis int64 `json:"source_millis,omitempty"`
 	// Follows is the name, at the source, of a table job's table.
 	Follows string `json:"follows,omitempty"`
 
-	Misaligned bool `json:"misaligned,omitempty"` // NextMove may have work
+	// Pending are the statements that have yet to run for the record at PendingSeq.
+	Pending    []Step `json:"pending,omitempty"`
+	PendingSeq int64  `json:"pending_seq,omitempty"`
+	Misaligned bool   `json:"misaligned,omitempty"` // NextMove may have work
 	// Displaced gives the names to keep tables under that a swap left with staging names.
 	Displaced map[string]string `json:"displaced,omitempty"`
 	ViewsDue  bool              `json:"views_due,omitempty"`
@@ -104,6 +107,9 @@ func (s *State) find(match func(*Table) bool) (found *Table) {
 	}
 	return found
 }
+
+// Owing reports whether statements may have to run before the target matches Position.
+func (s *State) Owing() bool { return s.Misaligned || len(s.Pending) > 0 }
 
 // Cursor is where reading has to go on from: Position, or earlier for a table that is behind.
 func (s *State) Cursor() int64 {

@@ -18,10 +18,7 @@ type Step struct {
 	// Watch names the target's tables that SQL changes, makes or removes.
 	Watch     []string  `json:"watch,omitempty"`
 	OnRefusal OnRefusal `json:"on_refusal,omitempty"`
-	// Seq is the record that this step completes, if any, and Millis that record's time.
-	Seq    int64  `json:"seq,omitempty"`
-	Millis int64  `json:"millis,omitempty"`
-	Note   string `json:"note,omitempty"` // for the job's events
+	Note      string    `json:"note,omitempty"` // for the job's events
 
 	// Moves gives target tables, by id, their new names. "" lets go of a table.
 	Moves     map[int64]string  `json:"moves,omitempty"`
@@ -97,7 +94,7 @@ func (s *State) Finish(step Step, after Outcome) error {
 	if step.Note != "" {
 		s.Note("set_aside", "", "%s", step.Note)
 	}
-	s.Advance(step.Seq, step.Millis)
+	s.dropPending()
 	return nil
 }
 
@@ -114,11 +111,7 @@ func (s *State) move(t *Table, step Step) {
 	}
 	switch {
 	case step.Install:
-		t.Target, t.Seq = t.Staged, t.Staged.Barrier
-		t.Staged, t.Repair, t.Dynamic = nil, Repair{}, ""
-		s.resume(t)
-		s.ViewsDue = s.ViewsDue || len(s.Views) > 0 // one may have been waiting for this table
-		s.Note("copied", t.Label(), "the copy as of commit seq %d is in place", t.Seq)
+		s.installed(t)
 	case step.Creates:
 		t.Target = &Mirror{Name: step.Watch[0]}
 	}
@@ -180,15 +173,26 @@ func (s *State) Refused(step Step, why error) bool {
 	} else {
 		s.Note("not_applied", t.Label(), "%v", why)
 	}
-	s.Advance(step.Seq, step.Millis)
+	s.dropPending()
 	return true
 }
 
-// Current reports whether a step still makes sense. A step of a record does not, once an
-// earlier step of that record has taken its table out of the stream.
-func (s *State) Current(step Step) bool {
-	t := s.Tables[first(step.Tables)]
-	return t != nil && t.State == job.TableStreaming
+// NextPending returns the next statement of the record being replayed. They all run before
+// anything else does. Those of a table that has left the stream meanwhile are dropped.
+func (s *State) NextPending() (Step, bool) {
+	for ; len(s.Pending) > 0; s.dropPending() {
+		t := s.Tables[s.Pending[0].Tables[0]]
+		if t != nil && t.State == job.TableStreaming && !slices.Contains(s.Skip, s.PendingSeq) {
+			return s.Pending[0], true
+		}
+	}
+	return Step{}, false
+}
+
+func (s *State) dropPending() {
+	if s.Pending = s.Pending[min(1, len(s.Pending)):]; len(s.Pending) == 0 {
+		s.Pending, s.PendingSeq = nil, 0
+	}
 }
 
 func first[T any](list []T) (zero T) {

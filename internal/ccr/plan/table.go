@@ -89,6 +89,10 @@ type Mirror struct {
 	// and then the two sides would number the next one differently.
 	Gapped bool `json:"gapped,omitempty"`
 
+	// Unparsed says that the FE does not know the expressions of the table's synchronous
+	// materialized views, and would refuse loads after a failover.
+	Unparsed bool `json:"unparsed,omitempty"`
+
 	Partitions map[int64]*Partition `json:"-"` // by target id; each is an item of its own
 }
 
@@ -105,6 +109,9 @@ type Partition struct {
 	Barrier int64 `json:"barrier,omitempty"`
 	// Stale marks a partition under repair, whose version is not known.
 	Stale bool `json:"stale,omitempty"`
+	// Hollow marks a temporary partition whose loads were passed over, because the source
+	// had already overwritten them again.
+	Hollow bool `json:"hollow,omitempty"`
 }
 
 // Label names a table for people.
