@@ -16,13 +16,10 @@ func (s *Store) Create(ctx context.Context, j job.Job) error {
 		return err
 	}
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		res, err := tx.ExecContext(ctx,
+		created, err := affects(ctx, tx,
 			"INSERT INTO dorisync_jobs (id, name, epoch, body) VALUES (?, ?, ?, ?) ON CONFLICT (name) DO NOTHING",
 			j.ID, j.Spec.Name, j.Epoch, string(body))
-		if err != nil {
-			return err
-		}
-		if n, err := res.RowsAffected(); err != nil || n == 1 {
+		if err != nil || created {
 			return err
 		}
 		return job.ErrExists
@@ -73,7 +70,7 @@ func (s *Store) Claim(ctx context.Context, j job.Job) (job.Job, error) {
 	return j, err
 }
 
-// Delete removes a job with its state and events.
+// Delete removes a job with its state and events, and leaves its entries to the recycler.
 func (s *Store) Delete(ctx context.Context, j job.Job) error {
 	return s.fenced(ctx, j, func(ctx context.Context, tx *sql.Tx) error {
 		for _, rows := range []string{"dorisync_events WHERE job_id", "dorisync_state WHERE job_id", "dorisync_jobs WHERE id"} {
@@ -81,7 +78,8 @@ func (s *Store) Delete(ctx context.Context, j job.Job) error {
 				return err
 			}
 		}
-		return nil
+		_, err := tx.ExecContext(ctx, "UPDATE dorisync_ledger SET version = version + 1, owned = 0, expires = "+clock+" WHERE job_id = ? AND owned = 1", j.ID)
+		return err
 	})
 }
 

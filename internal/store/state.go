@@ -18,11 +18,15 @@ type Change struct {
 	// Items are stored as JSON. A nil value removes its item.
 	Items  map[string]any
 	Events []job.Event
+	Ledger Postings
 }
 
 // Save applies a change durably, or returns ErrFenced if j's epoch has ended.
 func (s *Store) Save(ctx context.Context, j job.Job, change Change) error {
 	return s.fenced(ctx, j, func(ctx context.Context, tx *sql.Tx) error {
+		if err := post(ctx, tx, change.Ledger); err != nil {
+			return err
+		}
 		for item, value := range change.Items {
 			if err := saveItem(ctx, tx, j.ID, item, value); err != nil {
 				return err

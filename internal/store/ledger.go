@@ -1,0 +1,187 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+// ErrChanged refuses a change to an entry that is no longer as its caller read it.
+var ErrChanged = errors.New("the ledger entry has changed meanwhile")
+
+// clock is the store's time, in milliseconds since 1970.
+const clock = "CAST(unixepoch('subsec') * 1000 AS INTEGER)"
+
+// Postings are an owner's changes to its entries. They are made in the order of the fields.
+type Postings struct {
+	// Enter makes entries live and owned, whatever they were.
+	Enter []job.Entry
+	// Commit rewrites entries as committing. It fails the whole change with
+	// job.ErrRecycled if one is marked or missing.
+	Commit []job.Entry
+	// Release makes committing entries live again.
+	Release []string
+	// Abandon leaves entries to the recycler.
+	Abandon []string
+	// Forget removes entries whose things are gone, or in use for good.
+	Forget []string
+
+	// Lease is how long the entries last if they are not renewed.
+	Lease time.Duration
+}
+
+// entryBody is the part of an entry that no query looks at.
+type entryBody struct {
+	Job     string          `json:"job"`
+	Kind    job.EntryKind   `json:"kind"`
+	Name    string          `json:"name"`
+	Cause   string          `json:"cause,omitempty"`
+	Bytes   int64           `json:"bytes,omitempty"`
+	Failure string          `json:"failure,omitempty"`
+	Where   json.RawMessage `json:"where,omitempty"`
+}
+
+func encodeEntry(e job.Entry) (string, error) {
+	body, err := json.Marshal(entryBody{e.Job, e.Kind, e.Name, e.Cause, e.Bytes, e.Failure, e.Where})
+	return string(body), err
+}
+
+func post(ctx context.Context, tx *sql.Tx, p Postings) error {
+	const update = "UPDATE dorisync_ledger SET version = version + 1, "
+	lease := p.Lease.Milliseconds()
+	for _, e := range p.Enter {
+		body, err := encodeEntry(e)
+		if err != nil {
+			return err
+		}
+		found, err := affects(ctx, tx, update+"state = 'live', owned = 1, expires = "+clock+" + ?, marked = 0, body = ? WHERE id = ?", lease, body, e.ID)
+		if err == nil && !found {
+			_, err = tx.ExecContext(ctx, "INSERT INTO dorisync_ledger (id, job_id, version, state, owned, expires, marked, body) "+
+				"VALUES (?, ?, "+clock+", 'live', 1, "+clock+" + ?, 0, ?)", e.ID, e.JobID, lease, body)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, e := range p.Commit {
+		body, err := encodeEntry(e)
+		if err != nil {
+			return err
+		}
+		found, err := affects(ctx, tx, update+"state = 'committing', expires = "+clock+" + ?, body = ? WHERE id = ? AND state IN ('live', 'committing')", lease, body, e.ID)
+		if err != nil {
+			return err
+		} else if !found {
+			return fmt.Errorf("%s %s: %w", e.Kind, e.Name, job.ErrRecycled)
+		}
+	}
+	for _, group := range []struct {
+		ids       []string
+		statement string
+	}{
+		{p.Release, update + "state = 'live' WHERE id = ? AND state = 'committing'"},
+		{p.Abandon, update + "owned = 0, expires = " + clock + " WHERE id = ? AND owned = 1"},
+		{p.Forget, "DELETE FROM dorisync_ledger WHERE id = ?"},
+	} {
+		for _, id := range group.ids {
+			if _, err := tx.ExecContext(ctx, group.statement, id); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// affects runs a statement, and reports whether it found a row.
+func affects(ctx context.Context, tx *sql.Tx, statement string, args ...any) (bool, error) {
+	res, err := tx.ExecContext(ctx, statement, args...)
+	if err != nil {
+		return false, err
+	}
+	n, err := res.RowsAffected()
+	return n > 0, err
+}
+
+// Renew extends the leases of the entries that a job owns. With revive, it also brings back
+// those that were marked while the job had no worker.
+func (s *Store) Renew(ctx context.Context, j job.Job, lease time.Duration, revive bool) error {
+	return s.fenced(ctx, j, func(ctx context.Context, tx *sql.Tx) (err error) {
+		const owned = " WHERE job_id = ? AND owned = 1 AND state "
+		if revive {
+			_, err = tx.ExecContext(ctx, "UPDATE dorisync_ledger SET state = 'live', marked = 0"+owned+"= 'marked'", j.ID)
+		}
+		if err == nil {
+			_, err = tx.ExecContext(ctx, "UPDATE dorisync_ledger SET version = version + 1, expires = "+clock+" + ?"+owned+"IN ('live', 'committing')", lease.Milliseconds(), j.ID)
+		}
+		return err
+	})
+}
+
+// Ledger returns a job's entries, or all if jobID is empty, the first to expire first.
+func (s *Store) Ledger(ctx context.Context, jobID string) ([]job.Entry, error) {
+	query, args := "SELECT id, job_id, version, state, owned, expires, marked, body FROM dorisync_ledger", []any{}
+	if jobID != "" {
+		query, args = query+" WHERE job_id = ?", append(args, jobID)
+	}
+	entries := []job.Entry{}
+	err := s.read(ctx, func(rows *sql.Rows) error {
+		var e job.Entry
+		var expires, marked int64
+		var text []byte
+		if err := rows.Scan(&e.ID, &e.JobID, &e.Version, &e.State, &e.Owned, &expires, &marked, &text); err != nil {
+			return err
+		}
+		if e.Expires = time.UnixMilli(expires).UTC(); marked != 0 {
+			e.Marked = time.UnixMilli(marked).UTC()
+		}
+		var body entryBody
+		err := json.Unmarshal(text, &body)
+		e.Job, e.Kind, e.Name, e.Cause, e.Bytes, e.Failure, e.Where = body.Job, body.Kind, body.Name, body.Cause, body.Bytes, body.Failure, body.Where
+		entries = append(entries, e)
+		return err
+	}, query+" ORDER BY expires, id", args...)
+	return entries, err
+}
+
+// Now returns the store's time.
+func (s *Store) Now(ctx context.Context) (time.Time, error) {
+	var millis int64
+	err := s.read(ctx, func(rows *sql.Rows) error { return rows.Scan(&millis) }, "SELECT "+clock)
+	return time.UnixMilli(millis).UTC(), err
+}
+
+// Rewrite stores an entry's new state, times and body, unless it has changed since it was
+// read. It returns the entry as stored.
+func (s *Store) Rewrite(ctx context.Context, e job.Entry) (job.Entry, error) {
+	body, err := encodeEntry(e)
+	if err != nil {
+		return e, err
+	}
+	var marked int64
+	if !e.Marked.IsZero() {
+		marked = e.Marked.UnixMilli()
+	}
+	err = s.swap(ctx, "UPDATE dorisync_ledger SET version = version + 1, state = ?, expires = ?, marked = ?, body = ? WHERE id = ? AND version = ?",
+		string(e.State), e.Expires.UnixMilli(), marked, body, e.ID, e.Version)
+	e.Version++
+	return e, err
+}
+
+// Strike removes an entry, unless it has changed since it was read.
+func (s *Store) Strike(ctx context.Context, e job.Entry) error {
+	return s.swap(ctx, "DELETE FROM dorisync_ledger WHERE id = ? AND version = ?", e.ID, e.Version)
+}
+
+func (s *Store) swap(ctx context.Context, statement string, args ...any) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		if found, err := affects(ctx, tx, statement, args...); err != nil || found {
+			return err
+		}
+		return ErrChanged
+	})
+}
