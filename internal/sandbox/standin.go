@@ -2,11 +2,29 @@ package sandbox
 
 import (
 	"context"
-	"errors"
+
+	"github.com/dorisync/dorisync/internal/sandbox/fe"
+	"github.com/dorisync/dorisync/internal/sandbox/loopback"
 )
 
-// startStandIn starts o.Frontends stand-in FEs, and returns once their master takes SQL.
-// The defaults of o are filled in. The FEs outlive ctx, which bounds only their start.
-func startStandIn(context.Context, Options) (frontends, error) {
-	return nil, errors.New("the stand-in FE is not built yet")
+// standIns is a cluster's FEs, when they are stand-ins.
+type standIns struct{ *fe.Cluster }
+
+// startStandIn returns once the master takes SQL. The FEs outlive ctx, which bounds only their start.
+func startStandIn(ctx context.Context, o Options) (frontends, error) {
+	c, err := fe.Start(ctx, fe.Config{
+		Frontends: o.Frontends, RTT: o.RTT, Version: o.Version, Logger: o.Logger,
+		First: fe.Ports{Query: o.QueryPort, RPC: o.RPCPort, HTTP: o.HTTPPort},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return standIns{c}, nil
+}
+
+func (s standIns) Frontends() (all []Frontend) {
+	for _, ports := range s.Ports() {
+		all = append(all, Frontend{Host: loopback.Host, QueryPort: ports.Query, RPCPort: ports.RPC, HTTPPort: ports.HTTP})
+	}
+	return all
 }

@@ -108,6 +108,11 @@ func (c *Change) Apply() {
 	maps.Copy(t.Props, c.props)
 }
 
+// SQL is the statement that the change's records hold, which is not always one that parses.
+func (c *Change) SQL(table string) string {
+	return "ALTER TABLE " + table + " " + strings.Join(c.Clauses, ", \n")
+}
+
 // index returns the copy of the named rollup, or of the base if the name is empty.
 func (c *Change) index(name string) (*Index, error) {
 	if name == c.table.Name {
@@ -188,7 +193,7 @@ func (c *Change) DropIndex(name, on string) error {
 }
 
 func (c *Change) alterIndex(ix SecondaryIndex, light, drop bool) {
-	if light {
+	if light && c.table.Props.Bool(PropLightChange) {
 		c.Altered, c.Dropped = append(c.Altered, ix), drop
 	} else {
 		c.Heavy, c.rewriteAll = true, true

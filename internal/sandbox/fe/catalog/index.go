@@ -167,12 +167,80 @@ func (t *Table) checkAggregateRollup(columns Columns) (Columns, error) {
 	case slices.Equal(keys, baseKeys):
 		return nil, Refuse("Rollup contains all keys in base table with same order for aggregation or unique table is useless.")
 	}
+	return t.withMergeColumns(columns), nil
+}
+
+func (cs Columns) keysFirst() bool { return len(cs[len(cs.Keys()):].Keys()) == 0 }
+
+// SyncViewDef is a synchronous materialized view. Its columns have their Define, Uses and Agg.
+type SyncViewDef struct {
+	Name     string
+	Query    string
+	Columns  Columns
+	Grouped  bool
+	KeyCount int // the length of its ORDER BY
+}
+
+// NewSyncView checks a definition and builds the index, which is not in the table yet.
+func (t *Table) NewSyncView(def SyncViewDef, id int64) (*Index, error) {
+	aggregates := slices.ContainsFunc(def.Columns, func(c Column) bool { return c.Agg != "" })
+	switch {
+	case t.Index(def.Name) != nil:
+		return nil, Refuse("Materialized view[%s] already exists", def.Name)
+	case aggregates && !def.Grouped:
+		return nil, Refuse("agg mv must has group by clause")
+	case t.Keys() == AggKeys && !def.Grouped:
+		return nil, Refuse("The materialized view of aggregation table must has grouping columns")
+	case t.Keys() == UniqueKeys && def.Grouped:
+		return nil, Refuse("The materialized view of unique table must not has grouping columns")
+	}
+	for i, c := range def.Columns {
+		if def.Columns.Index(c.Name) < i || slices.ContainsFunc(t.Indexes, func(ix *Index) bool { return ix.Columns.Find(c.Name) != nil }) {
+			return nil, Refuse("Duplicate column name '%s'", c.Name)
+		}
+	}
+	keys, columns, err := t.keySyncView(def)
+	if err != nil {
+		return nil, err
+	}
+	ix := t.NewIndex(id, def.Name, keys, columns)
+	ix.Query = def.Query
+	return ix, nil
+}
+
+func (t *Table) keySyncView(def SyncViewDef) (KeysType, Columns, error) {
+	columns := slices.Clone(def.Columns)
+	if t.Keys() == DupKeys && !def.Grouped {
+		return DupKeys, columns, columns.ChooseKeys(def.KeyCount)
+	}
+	keys, baseKeys := AggKeys, t.Columns().Keys()
+	for i := range columns {
+		c := &columns[i]
+		if c.Key = c.Agg == ""; t.Keys() == UniqueKeys && (len(c.Uses) == 0 || baseKeys.Find(c.Uses[0]) == nil) {
+			sign := t.Columns().Find(DeleteSignColumn) // it merges as every value does
+			c.Key, c.Agg, c.AggImplicit = false, sign.Agg, sign.AggImplicit
+		}
+	}
+	if !columns.keysFirst() {
+		return "", nil, Refuse("The aggregate column should be after none agg column")
+	}
+	if t.Keys() == UniqueKeys {
+		for _, key := range baseKeys {
+			if !(&Index{Columns: columns}).computesFrom(key.Name) {
+				return "", nil, Refuse("The materialized view of uniq table must contain all key columns. column:%s", key.Name)
+			}
+		}
+		keys = UniqueKeys
+	}
+	return keys, t.withMergeColumns(columns), nil
+}
+
+// withMergeColumns adds the hidden columns that decide which row of a unique key counts.
+func (t *Table) withMergeColumns(columns Columns) Columns {
 	for _, name := range []string{DeleteSignColumn, SequenceColumn} {
 		if c := t.Columns().Find(name); c != nil && columns.Find(name) == nil {
 			columns = append(columns, *c)
 		}
 	}
-	return columns, nil
+	return columns
 }
-
-func (cs Columns) keysFirst() bool { return len(cs[len(cs.Keys()):].Keys()) == 0 }

@@ -153,7 +153,9 @@ func (t *Table) Keys() KeysType { return t.Base().Keys }
 func (t *Table) MergeOnWrite() bool { return t.Props.Bool(PropMergeOnWrite) }
 
 // Ready returns the indexes that queries can see.
-func (t *Table) Ready() []*Index { return Filter(t.Indexes, func(ix *Index) bool { return !ix.Building }) }
+func (t *Table) Ready() []*Index {
+	return Filter(t.Indexes, func(ix *Index) bool { return !ix.Building })
+}
 
 // Index returns the named index, or nil.
 func (t *Table) Index(name string) *Index {

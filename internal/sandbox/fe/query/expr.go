@@ -37,7 +37,9 @@ var (
 	varchar  = catalog.Type{Kind: catalog.Varchar, Len: catalog.MaxVarchar}
 )
 
-func join(terms []term) string { return catalog.Join(terms, ", ", func(t term) string { return t.sql }) }
+func join(terms []term) string {
+	return catalog.Join(terms, ", ", func(t term) string { return t.sql })
+}
 
 func sqlString(s string) string {
 	return "('" + strings.NewReplacer("'", "''", "\x00", "'||char(0)||'").Replace(s) + "')"
@@ -213,7 +215,9 @@ func alike(args []term) []term {
 
 func operator(e *syntax.Expr, args []term) term {
 	op, first := e.Text, args[0]
-	predicate := func(format string, parts ...any) term { return term{sql: "(" + fmt.Sprintf(format, parts...) + ")", typ: boolean} }
+	predicate := func(format string, parts ...any) term {
+		return term{sql: "(" + fmt.Sprintf(format, parts...) + ")", typ: boolean}
+	}
 	switch {
 	case op == "(":
 		return first

@@ -139,7 +139,9 @@ func init() {
 		"first":   func(a []string) (any, error) { return a[0], nil },
 		"md5":     func(a []string) (any, error) { return fmt.Sprintf("%x", md5.Sum([]byte(a[0]))), nil },
 		"crc32":   func(a []string) (any, error) { return int64(crc32.ChecksumIEEE([]byte(a[0]))), nil },
-		"members": func(a []string) (any, error) { return int64(len(slices.Compact(slices.Sorted(slices.Values(words(a[0])))))), nil },
+		"members": func(a []string) (any, error) {
+			return int64(len(slices.Compact(slices.Sorted(slices.Values(words(a[0])))))), nil
+		},
 	} {
 		sqlite.MustRegisterDeterministicScalarFunction("doris_"+name, -1, func(_ *sqlite.FunctionContext, cells []driver.Value) (driver.Value, error) {
 			if slices.Contains(catalog.Map(cells, func(c driver.Value) bool { return c == nil }), true) {

@@ -32,7 +32,7 @@ type Statement struct {
 	Clauses []Clause          // of ALTER TABLE
 	Sources []*Source         // of BACKUP
 	Query   *Query            // also holds the filter, order and limit of SHOW, DELETE and UPDATE
-	Rows    [][]*Expr         // of INSERT
+	Rows    [][]*Expr         // of INSERT ... VALUES, whose Query has only the text
 	Set     []Item            // of SET and UPDATE
 	Pattern *string           // of SHOW ... LIKE
 	User    User

@@ -44,7 +44,7 @@ var rules = []rule{
 	on("ADMIN SET FRONTEND CONFIG|ADMIN SET ALL FRONTENDS CONFIG", func(p *parser, s *Statement) { s.Props = p.pairs() }),
 	on("ADMIN SET TABLE", func(p *parser, s *Statement) {
 		s.Name = p.tableName()
-		p.expect("PARTITION VERSION")
+		s.Verb += " " + p.expect("PARTITION VERSION", "BINLOG")
 		s.Props = p.properties()
 	}),
 	on("ALTER SYSTEM ADD BACKEND", func(p *parser, s *Statement) { s.Names, s.Props = list(p, p.raw), p.properties() }),
@@ -65,7 +65,9 @@ var rules = []rule{
 	on("DROP TABLE", (*parser).drop),
 	on("DROP VIEW", (*parser).drop),
 	on("DROP MATERIALIZED VIEW", (*parser).drop),
-	on("TRUNCATE TABLE", func(p *parser, s *Statement) { s.Name, s.Partitions, s.Force = p.tableName(), p.partitions(), p.accept("FORCE") }),
+	on("TRUNCATE TABLE", func(p *parser, s *Statement) {
+		s.Name, s.Partitions, s.Force = p.tableName(), p.partitions(), p.accept("FORCE")
+	}),
 	on("ALTER TABLE", (*parser).alterTable),
 	on("CREATE INDEX", (*parser).indexStatement),
 	on("DROP INDEX", (*parser).indexStatement),
@@ -150,7 +152,7 @@ func (p *parser) insert(s *Statement) {
 		s.Names = p.names()
 	}
 	if p.accept("VALUES") {
-		s.Rows = list(p, func() []*Expr { return parenthesized(p, p.expr) })
+		s.Rows, s.Query = list(p, func() []*Expr { return parenthesized(p, p.expr) }), &Query{Text: p.text}
 	} else {
 		s.Query = p.query()
 	}
@@ -314,7 +316,8 @@ var showRules = []rule{
 	on("CATALOG RECYCLE BIN", nothing),
 	on("PROC", func(p *parser, s *Statement) { s.Arg = p.raw() }),
 	on("TABLE", func(p *parser, s *Statement) { s.Arg = p.take(sqllex.Number).Text }),
-	on("VARIABLES|SESSION VARIABLES|GLOBAL VARIABLES", nothing),
+	on("VARIABLES|SESSION VARIABLES", nothing),
+	on("GLOBAL VARIABLES", func(_ *parser, s *Statement) { s.Verb, s.All = "SHOW VARIABLES", true }),
 	on("WARNINGS", nothing),
 	on("GRANTS", func(p *parser, s *Statement) {
 		if p.accept("FOR") {

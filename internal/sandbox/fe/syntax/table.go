@@ -99,7 +99,7 @@ func (p *parser) column() (d catalog.ColumnDef) {
 	d.Agg = p.choose("SUM", "MIN", "MAX", "REPLACE", "REPLACE_IF_NOT_NULL", "HLL_UNION", "BITMAP_UNION", "QUANTILE_UNION", "GENERIC")
 	if p.choose("GENERATED ALWAYS AS (", "AS (") != "" {
 		e := p.expr()
-		d.Generated, d.Uses = p.render(e), e.Columns()
+		d.Generated, d.Uses = render(p.text, e), e.Columns()
 		p.expect(")")
 	}
 	null := p.choose("NOT NULL", "NULL")
@@ -121,9 +121,11 @@ func (p *parser) column() (d catalog.ColumnDef) {
 	return d
 }
 
-// render writes a generated column's expression as Doris keeps it.
-func (p *parser) render(e *Expr) string {
-	switch args := catalog.Map(e.Args, p.render); {
+// Render writes one of the query's expressions as Doris keeps that of a computed column.
+func (q *Query) Render(e *Expr) string { return render(q.Text, e) }
+
+func render(text string, e *Expr) string {
+	switch args := catalog.Map(e.Args, func(arg *Expr) string { return render(text, arg) }); {
 	case e.Kind == Column:
 		return catalog.Quote(e.Columns()[0])
 	case e.Kind == String:
@@ -135,7 +137,7 @@ func (p *parser) render(e *Expr) string {
 	case e.Kind == Call:
 		return e.Text + "(" + strings.Join(args, ", ") + ")"
 	default:
-		return p.text[e.Span.Pos:e.Span.End]
+		return text[e.Span.Pos:e.Span.End]
 	}
 }
 
