@@ -27,6 +27,7 @@ var showHandlers = map[string]handler{
 	"SHOW INDEX":                {privShow, (*stmt).showIndex},
 	"SHOW PARTITIONS":           {privShow, (*stmt).showPartitions},
 	"SHOW TEMPORARY PARTITIONS": {privShow, (*stmt).showPartitions},
+	"SHOW DATA":                 {privShow, (*stmt).showData},
 	"SHOW TABLETS":              {privAdmin, (*stmt).showTablets},
 
 	"SHOW TRANSACTION":        {privLoad, (*stmt).showTransactions},

@@ -2,7 +2,6 @@ package fe
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -207,81 +206,4 @@ func (s *stmt) showIndex() (*result, error) {
 		r.add(t.Name, "", ix.Name, "", strings.Join(ix.Columns, ","), "", "", "", "", "", ix.Type, ix.Comment, ix.PropsSQL())
 	}
 	return r, nil
-}
-
-// stored looks up the table whose partitions or tablets a statement asks for.
-func (s *stmt) stored() (*catalog.Table, error) {
-	db, err := s.database(s.DB)
-	if err != nil {
-		return nil, err
-	}
-	if t := db.Table(s.Name.Table); t != nil && t.Kind == catalog.View {
-		return nil, catalog.NotFound("Type of %s doesn't match, expected data tables=[OLAP, HMS_EXTERNAL_TABLE, "+
-			"MAX_COMPUTE_EXTERNAL_TABLE, PAIMON_EXTERNAL_TABLE]", t.Name)
-	}
-	return db.Stored(s.Name.Table)
-}
-
-func (s *stmt) showPartitions() (*result, error) {
-	t, err := s.stored()
-	if err != nil {
-		return nil, err
-	}
-	return s.listPartitions(t, s.Verb == "SHOW TEMPORARY PARTITIONS"), nil
-}
-
-func (c *Cluster) listPartitions(t *catalog.Table, temp bool) *result {
-	r := newResult(`PartitionId PartitionName VisibleVersion VisibleVersionTime State PartitionKey Range DistributionKey Buckets
-		ReplicationNum StorageMedium CooldownTime RemoteStoragePolicy LastConsistencyCheckTime DataSize IsInMemory ReplicaAllocation
-		IsMutable SyncWithBaseTables UnsyncTables CommittedVersion RowCount`)
-	for _, p := range t.Sorted(temp) {
-		var bytes, rows int64
-		for _, tablet := range p.Tablets[t.Base().ID] {
-			info := c.reported(tablet)
-			bytes, rows = bytes+info.DataSize, rows+info.RowCount
-		}
-		state := catalog.Normal
-		if p.Restoring {
-			state = catalog.InRestore
-		}
-		r.add(p.ID, p.Name, p.Visible, p.VisibleTime, state, strings.Join(t.Partitioning.Columns, ", "), t.RangeText(p),
-			cmp.Or(strings.Join(p.Distribution.Columns, ", "), "RANDOM"), p.Distribution.Buckets, p.Replicas.Total(), p.Medium,
-			"9999-12-31 15:59:59", p.Policy, nil, size(bytes), false, p.Replicas, !p.Immutable, true, nil, p.Committed, rows)
-	}
-	return r
-}
-
-// size writes a number of bytes as Doris does.
-func size(bytes int64) string {
-	n, units := float64(bytes), []string{"B", "KB", "MB", "GB", "TB"}
-	for n > 1024 && len(units) > 1 {
-		n, units = n/1024, units[1:]
-	}
-	if bytes == 0 {
-		return "0.000 "
-	}
-	return fmt.Sprintf("%.3f %s", n, units[0])
-}
-
-func (s *stmt) showTablets() (*result, error) {
-	t, err := s.stored()
-	if err != nil {
-		return nil, err
-	}
-	parts, err := namedPartitions(t, s.Partitions.Names, s.Partitions.Temp, "Unknown partition: %s")
-	return s.listTablets(parts, t.Indexes), err
-}
-
-func (c *Cluster) listTablets(parts []*catalog.Partition, indexes []*catalog.Index) *result {
-	r := newResult("TabletId ReplicaId BackendId SchemaHash Version LstSuccessVersion LstFailedVersion LstFailedTime LocalDataSize RemoteDataSize RowCount State")
-	for _, p := range parts {
-		for _, ix := range indexes {
-			for tablet, replica := range replicasOf(p, ix.ID) {
-				info := c.reported(tablet)
-				r.add(tablet.ID, replica.ID, replica.Backend, ix.SchemaHash, replica.Version, replica.LastSuccess,
-					cmp.Or(replica.LastFailed, -1), nil, info.DataSize, 0, info.RowCount, catalog.Normal)
-			}
-		}
-	}
-	return r
 }

@@ -294,6 +294,7 @@ var showRules = []rule{
 	on("CREATE TABLE", table),
 	on("CREATE VIEW", table),
 	on("CREATE DATABASE|CREATE SCHEMA", database),
+	on("DATA", fromTable),
 	on("PARTITIONS", fromTable),
 	on("TEMPORARY PARTITIONS", fromTable),
 	on("TABLETS", func(p *parser, s *Statement) {
