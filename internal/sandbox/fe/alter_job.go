@@ -176,7 +176,7 @@ func (c *Cluster) outlastLoads(j *alterJob) error {
 	var failed error
 	err := c.holdJob(&j.tableJob, func() bool {
 		for _, tx := range j.earlierLoads() {
-			if tx.client != "" && tx.backend == 0 && !c.old() && c.settings.Bool("enable_abort_txn_by_checking_conflict_txn") {
+			if tx.client != "" && tx.backend == 0 && c.settings.Bool("enable_abort_txn_by_checking_conflict_txn") {
 				failed = cmp.Or(failed, c.abort(tx, "Cancel by schema change"))
 			}
 		}

@@ -113,7 +113,7 @@ func (s *stmt) showBuildIndex() (*result, error) {
 		}
 		var altered strings.Builder
 		for _, ix := range j.altered {
-			altered.WriteString(verb + ix.SQL() + "], ")
+			altered.WriteString(verb + ix.SQL(s.release()) + "], ")
 		}
 		r.add(j.id, j.tableName, j.partitionName, altered.String(), jobTime(j.created), jobTime(j.ended), j.watershed, j.state, j.message, nil)
 	}

@@ -88,7 +88,7 @@ func (c *Cluster) schedulePartitions(ctx context.Context, db *database, t *catal
 
 func (a *alteration) checkManualPartitions(temp bool) error {
 	switch t := a.table; {
-	case !t.Partitioned():
+	case !t.Partitioned() && !temp:
 		return refuse("Alter table [%s] failed. Not a partitioned table", t.Name)
 	case t.Dynamic() && !temp:
 		return refuse("Cannot add/drop partition on a Dynamic Partition Table, Use command `ALTER TABLE %s SET "+

@@ -239,7 +239,7 @@ func (c *Cluster) recordUpsert(tx *txn, writes []write) {
 			return binlog.Encode(u)
 		}
 	}
-	if r.Data = binlog.Encode(u); !slices.ContainsFunc(tx.tables, unlogged) {
+	if r.Data = binlog.Encode(u); !slices.ContainsFunc(tx.tables, c.unlogged) {
 		c.binlog.Append(r)
 	}
 }

@@ -25,7 +25,9 @@ func (c *Cluster) binlogSettings(dbID, tableID int64) catalog.Props {
 	return nil
 }
 
-func (c *Cluster) spelling() binlog.Spelling { return binlog.Spelling{Old: c.old()} }
+func (c *Cluster) release() catalog.Release { return catalog.Release(c.config.Version) }
+
+func (c *Cluster) spelling() binlog.Spelling { return binlog.Spelling{Release: c.release()} }
 
 // record journals a change to a table or a view, and writes its binlog record.
 func (c *Cluster) record(db *database, t *catalog.Table, kind wire.BinlogType, payload fields) {
@@ -40,7 +42,7 @@ func (c *Cluster) recordWith(db *database, t *catalog.Table, kind wire.BinlogTyp
 	r.Type, r.DBID, r.Timestamp = kind, db.ID, time.Now().UnixMilli()
 	r.RemoveEnableCache = kind == wire.BinlogAlterDatabaseProperty || kind == wire.BinlogModifyTableProperty
 	if t != nil {
-		if unlogged(t) {
+		if c.unlogged(t) {
 			return
 		}
 		r.TableIDs = []int64{t.ID}
@@ -55,8 +57,11 @@ func (c *Cluster) recordWith(db *database, t *catalog.Table, kind wire.BinlogTyp
 	c.binlog.Append(&r)
 }
 
-// unlogged reports whether the binlog leaves out all records about a table.
-func unlogged(t *catalog.Table) bool { return t.Kind == catalog.AsyncView || t.Temporary }
+// unlogged reports whether the binlog leaves out all records about a table. An older
+// Doris does log asynchronous materialized views.
+func (c *Cluster) unlogged(t *catalog.Table) bool {
+	return t.Kind == catalog.AsyncView && !c.old() || t.Temporary
+}
 
 // newerKeys are the keys of each type that Doris 2.1 and 3.0 do not write.
 var newerKeys = map[wire.BinlogType][]string{
@@ -68,7 +73,8 @@ var newerKeys = map[wire.BinlogType][]string{
 }
 
 // age turns a record into what an older Doris writes, and reports whether it writes one.
-// 3.0 has no types above MODIFY_COMMENT, and 2.1 wraps the later ones in a BARRIER.
+// 3.0 has no types above MODIFY_COMMENT, and 2.1 wraps the later ones in a BARRIER. Its renames
+// do not give the old name.
 func (c *Cluster) age(r *binlog.Record, payload *fields) bool {
 	r.Timestamp = -1
 	for _, key := range newerKeys[r.Type] {
@@ -78,11 +84,14 @@ func (c *Cluster) age(r *binlog.Record, payload *fields) bool {
 	case r.Type == wire.BinlogReplacePartitions:
 		r.Drops = binlog.Dropped{}
 	case r.Type < wire.BinlogRenameTable || r.Type > wire.BinlogModifyDistributionType:
-	case c.config.Version == "3.0":
+	case c.release() == catalog.Release30:
 		return r.Type <= wire.BinlogModifyComment
 	case r.Type > wire.BinlogRecover:
 		return false
 	default:
+		for _, key := range []string{"oT", "oR", "oP"} {
+			delete(*payload, key)
+		}
 		*payload = fields{"dbId": r.DBID, "tableId": r.TableIDs[0], "binlogType": r.Type, "binlog": binlog.Encode(*payload)}
 		r.Type = wire.BinlogBarrier
 	}

@@ -135,6 +135,7 @@ func (s *stmt) set() error {
 
 func (s *stmt) rules() catalog.Rules {
 	return catalog.Rules{
+		Release:    s.release(),
 		Decimal256: s.variables.Bool("enable_decimal256"), AggState: s.variables.Bool("enable_agg_state"),
 		LightNgramIndex: s.variables.Bool("enable_add_index_for_new_data"),
 	}

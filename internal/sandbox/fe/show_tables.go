@@ -116,7 +116,7 @@ func (s *stmt) showCreate() (*result, error) {
 		return nil, err
 	case t.Kind == catalog.View:
 		r := newResult("View Create+View character_set_client collation_connection")
-		r.add(t.Name, t.ShowCreate(), "utf8mb4", "utf8mb4_0900_bin")
+		r.add(t.Name, t.ShowCreate(s.release()), "utf8mb4", "utf8mb4_0900_bin")
 		return r, nil
 	case s.Verb == "SHOW CREATE VIEW":
 		return nil, refuse("'%s.%s' is not VIEW. Use 'SHOW CREATE TABLE '%[2]s.", db.Name, t.Name)
@@ -124,7 +124,7 @@ func (s *stmt) showCreate() (*result, error) {
 		return nil, refuse("not support async materialized view, please use `show create materialized view`")
 	}
 	r := newResult("Table Create+Table")
-	r.add(t.Name, t.ShowCreate())
+	r.add(t.Name, t.ShowCreate(s.release()))
 	return r, nil
 }
 

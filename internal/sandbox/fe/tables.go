@@ -61,7 +61,7 @@ func (s *stmt) create(db *database, def catalog.TableDef, kind catalog.TableKind
 func (c *Cluster) addTable(db *database, t *catalog.Table) {
 	db.Add(t)
 	c.record(db, t, wire.BinlogCreateTable, fields{
-		"dbId": db.ID, "dbName": db.Name, "tableId": t.ID, "tableName": t.Name, "tableType": t.Kind, "sql": t.CreateRecordSQL(), "properties": t.Props,
+		"dbId": db.ID, "dbName": db.Name, "tableId": t.ID, "tableName": t.Name, "tableType": t.Kind, "sql": t.CreateRecordSQL(c.release()), "properties": t.Props,
 	})
 }
 
@@ -80,10 +80,10 @@ func (s *stmt) createLike(db *database) error {
 	if err != nil {
 		return err
 	}
-	if model.Kind == catalog.View {
+	if model.Kind != catalog.OLAP {
 		return refuse("Not support create table from a View")
 	}
-	parsed, err := syntax.Parse(model.ShowCreate())
+	parsed, err := syntax.Parse(model.ShowCreate(s.release()))
 	if err != nil {
 		return err
 	}
@@ -124,19 +124,20 @@ func (s *stmt) createAsSelect(db *database) error {
 	if err != nil {
 		return err
 	}
-	if err = s.fill(db, t, plan); err != nil && db.Has(t) {
+	l, err := s.loadOf(db, t, plan)
+	if err == nil {
+		_, err = s.load(l)
+	}
+	if err != nil && db.Has(t) {
 		s.drop(db, t, true)
 	}
 	return err
 }
 
-// fill loads a query's rows into the table that was made for them.
-func (s *stmt) fill(db *database, t *catalog.Table, plan *query.Plan) (err error) {
-	l := &load{db: db, table: t, columns: t.Columns().Visible().Names()}
-	if l.rows, err = s.runPlan(plan); err == nil {
-		_, err = s.load(l)
-	}
-	return err
+// loadOf runs a query for the table that was made for its rows.
+func (s *stmt) loadOf(db *database, t *catalog.Table, plan *query.Plan) (*load, error) {
+	rows, err := s.runPlan(plan)
+	return &load{db: db, table: t, columns: t.Columns().Visible().Names(), rows: rows}, err
 }
 
 var kindWords = map[catalog.TableKind]string{catalog.OLAP: "TABLE", catalog.View: "VIEW", catalog.AsyncView: "MATERIALIZED VIEW"}
@@ -170,23 +171,14 @@ func (s *stmt) dropTable() error {
 func (c *Cluster) drop(db *database, t *catalog.Table, force bool) {
 	db.Remove(t)
 	c.discard(&recycled{db: db, table: t}, force)
+	word := "TABLE"
+	if t.Kind == catalog.View {
+		word = "VIEW"
+	}
 	c.recordWith(db, t, wire.BinlogDropTable, fields{
 		"dbId": db.ID, "tableId": t.ID, "tableName": t.Name, "isView": t.Kind == catalog.View,
-		"rawSql": "DROP " + kindWords[t.Kind] + " IF EXISTS " + catalog.Quote(t.Name),
+		"rawSql": "DROP " + word + " IF EXISTS " + catalog.Quote(t.Name),
 	}, binlog.Record{Drops: binlog.Dropped{Tables: []int64{t.ID}}})
-}
-
-// empty puts partitions with new ids and tablets in the place of the given ones.
-func (s *stmt) empty(db *database, t *catalog.Table, parts []*catalog.Partition, force bool) error {
-	fresh, err := s.emptyCopies(db, t, parts)
-	if err != nil {
-		return err
-	}
-	for i, p := range parts {
-		t.Partitions[slices.Index(t.Partitions, p)] = fresh[i]
-		s.discard(&recycled{db: db, table: t, partition: p}, force)
-	}
-	return nil
 }
 
 // emptyCopies returns partitions like the given ones, with new tablets.
@@ -232,17 +224,19 @@ func (s *stmt) truncate() error {
 	if names != nil {
 		tail = "PARTITIONS (" + strings.Join(names, ", ") + ")"
 	}
-	if s.Force {
+	if s.Force && !s.old() {
 		if old, tail = catalog.Filter(old, func(p *catalog.Partition) bool { return p.Visible > 1 }), tail+" FORCE"; len(old) == 0 {
 			return nil
 		}
 	}
-	if err := s.empty(db, t, old, s.Force); err != nil {
+	fresh, err := s.emptyCopies(db, t, old)
+	if err != nil {
 		return err
 	}
 	oldNames := map[int64]string{}
-	for _, p := range old {
-		oldNames[p.ID] = p.Name
+	for i, p := range old {
+		oldNames[p.ID], t.Partitions[slices.Index(t.Partitions, p)] = p.Name, fresh[i]
+		s.discard(&recycled{db: db, table: t, partition: p}, s.Force)
 	}
 	if names == nil {
 		s.erase(t.Select(true)...)

@@ -111,7 +111,7 @@ func (s *stmt) createMaterializedView() error {
 	if view.Query = plan.ViewText(nil); s.Arg == "BUILD DEFERRED" {
 		return nil
 	}
-	return s.fill(db, view, plan)
+	return (&alteration{s, db, view}).refresh(plan)
 }
 
 func (s *stmt) asyncView() (*alteration, error) {
@@ -146,10 +146,15 @@ func (s *stmt) refreshAsyncView() error {
 	if err != nil {
 		return err
 	}
-	if err := s.empty(a.db, a.table, a.table.Select(false), true); err != nil {
-		return err
+	return a.refresh(plan)
+}
+
+func (a *alteration) refresh(plan *query.Plan) error {
+	l, err := a.loadOf(a.db, a.table, plan)
+	if err == nil {
+		_, err = a.replaceRows(l, a.table.Select(false))
 	}
-	return s.fill(a.db, a.table, plan)
+	return err
 }
 
 // aliasFunction is a function that stands for an expression.

@@ -24,11 +24,11 @@ func Encode(payload any) string {
 	return gsonEscapes.Replace(string(data))
 }
 
-// Spelling renders the objects that records share. Old is that of Doris 2.1 and 3.0.
-type Spelling struct{ Old bool }
+// Spelling renders the objects that records share. Doris 2.1 has long keys for them.
+type Spelling struct{ Release catalog.Release }
 
 func (s Spelling) key(current, old string) string {
-	if s.Old {
+	if s.Release == catalog.Release21 {
 		return old
 	}
 	return current

@@ -69,11 +69,11 @@ func TestShowCreateMakesTheSameTable(t *testing.T) {
 		unique + ` PROPERTIES ("function_column.sequence_col" = "v", "bloom_filter_columns" = "g", "store_row_column" = "true")`,
 	} {
 		first := table(t, definition)
-		second, err := create(t, first.ShowCreate())
+		second, err := create(t, first.ShowCreate(catalog.Current))
 		if err != nil {
-			t.Fatalf("%s: %v", first.ShowCreate(), err)
+			t.Fatalf("%s: %v", first.ShowCreate(catalog.Current), err)
 		}
-		check(t, definition, second.ShowCreate()+layout(second.Columns()), nil, first.ShowCreate()+layout(first.Columns()))
+		check(t, definition, second.ShowCreate(catalog.Current)+layout(second.Columns()), nil, first.ShowCreate(catalog.Current)+layout(first.Columns()))
 	}
 }
 
@@ -153,7 +153,7 @@ func TestChange(t *testing.T) {
 		{unique, "DROP COLUMN g", "Can not drop key column"},
 	} {
 		x := table(t, c.table)
-		before, change := x.ShowCreate(), x.NewChange(catalog.Rules{})
+		before, change := x.ShowCreate(catalog.Current), x.NewChange(catalog.Rules{})
 		var err error
 		for _, clause := range parse(t, "ALTER TABLE x "+c.clauses).Clauses {
 			if err == nil {
@@ -165,7 +165,7 @@ func TestChange(t *testing.T) {
 		}
 		weight := map[bool]string{false: "light ", true: "heavy "}[change.Heavy]
 		check(t, c.clauses, weight+layout(change.Indexes[0].Columns)+"; "+change.SQL("x"), err, c.want)
-		check(t, c.clauses+" before it is applied", x.ShowCreate(), nil, before)
+		check(t, c.clauses+" before it is applied", x.ShowCreate(catalog.Current), nil, before)
 	}
 }
 

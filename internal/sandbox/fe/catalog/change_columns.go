@@ -23,7 +23,7 @@ func (c *Change) AddColumns(defs []ColumnDef, listed bool, at Position, rollup s
 		if err != nil {
 			return err
 		}
-		clauses = append(clauses, def.clause())
+		clauses = append(clauses, def.clause(c.rules.Release))
 	}
 	text := strings.Join(clauses, ", ")
 	if listed {
@@ -173,7 +173,7 @@ func (c *Change) ModifyColumn(def ColumnDef, at Position, rollup string) error {
 	if err := c.checkModified(old, def.Column, at); err != nil {
 		return err
 	}
-	c.Clauses = append(c.Clauses, "MODIFY COLUMN "+def.clause()+at.sql())
+	c.Clauses = append(c.Clauses, "MODIFY COLUMN "+def.clause(c.rules.Release)+at.sql())
 	light := old.Type.Kind == def.Type.Kind && (old.Type.Is(Varchar) || old.Type.IsNested()) && at == Position{}
 	c.Heavy = c.Heavy || !light || !c.table.Props.Bool(PropLightChange)
 	for _, ix := range c.Indexes {

@@ -57,8 +57,9 @@ type ColumnDef struct {
 	DefaultNull bool
 }
 
-// Rules are the session settings that decide what a definition may use.
+// Rules are the release and the session settings, which decide what a definition may use.
 type Rules struct {
+	Release         Release
 	Decimal256      bool
 	AggState        bool
 	LightNgramIndex bool
@@ -117,7 +118,7 @@ func (cs Columns) hasReplace() bool { return slices.ContainsFunc(cs, Column.repl
 func (c Column) replaces() bool { return c.Agg == AggReplace || c.Agg == AggReplaceIfNotNull }
 
 // SQL is the column as SHOW CREATE TABLE writes it. The default is not escaped.
-func (c Column) SQL(keys KeysType) string {
+func (c Column) SQL(keys KeysType, release Release) string {
 	text := Quote(c.Name) + " " + c.Type.String()
 	if c.Agg != "" && c.Agg != AggNone && keys != UniqueKeys && !c.AggImplicit {
 		text += " " + c.Agg
@@ -133,24 +134,40 @@ func (c Column) SQL(keys KeysType) string {
 	if c.OnUpdate {
 		text += " ON UPDATE " + *c.Default
 	}
-	if strings.TrimSpace(c.Comment) != "" {
-		text += ` COMMENT "` + escapeQuotes(c.Comment) + `"`
-	}
-	return text
+	return text + release.comment(c.Comment)
 }
 
 // clause is the column as the SQL of an ALTER TABLE record writes it, which is
 // without KEY and ON UPDATE.
-func (d ColumnDef) clause() string {
+func (d ColumnDef) clause(release Release) string {
 	text := Quote(d.Name) + " " + d.Type.Clause()
 	if d.Agg != "" && d.Agg != AggNone {
 		text += " " + d.Agg
 	}
-	text += d.nullClause() + d.defaultClause(escapeQuotes)
+	if text += d.nullClause(); release != Current {
+		return text + d.oldDefault(release) + ` COMMENT "` + d.Comment + `"`
+	}
+	text += d.defaultClause(escapeQuotes)
 	if d.DefaultNull {
 		text += " DEFAULT NULL"
 	}
 	return text + ` COMMENT "` + escapeQuotes(d.Comment) + `"`
+}
+
+// oldDefault is the default as an older release's record writes it: always quoted, and never escaped.
+func (d ColumnDef) oldDefault(release Release) string {
+	switch {
+	case release == Release21 && d.Type.Is(Bitmap):
+		return ` DEFAULT "BITMAP_EMPTY_DEFAULT_VALUE"`
+	case release == Release21 && d.DefaultNull:
+		return ` DEFAULT "null"`
+	case d.DefaultNull:
+		return " DEFAULT NULL"
+	case d.Default == nil:
+		return ""
+	default:
+		return ` DEFAULT "` + *d.Default + `"`
+	}
 }
 
 func (c Column) nullClause() string {
@@ -182,7 +199,7 @@ func (c Column) DefaultAt(now time.Time) *string {
 }
 
 func (c Column) equal(other Column) bool {
-	return c.SQL(AggKeys) == other.SQL(AggKeys) && c.Key == other.Key && c.Agg == other.Agg
+	return c.SQL(AggKeys, Current) == other.SQL(AggKeys, Current) && c.Key == other.Key && c.Agg == other.Agg
 }
 
 // resolve checks a definition and fills in what the table's key model implies.
@@ -240,6 +257,8 @@ func (d *ColumnDef) resolveDefault() error {
 	case d.OnUpdate && d.DefaultFunc != "now":
 		return Refuse("You must set the default value of the column[%s] to CURRENT_TIMESTAMP "+
 			"when using 'ON UPDATE CURRENT_TIMESTAMP'.", d.Name)
+	case d.Type.Is(Bitmap) && d.Default != nil && d.DefaultFunc == "" && *d.Default != "\x00":
+		return Refuse("Bitmap type column default value only support BITMAP_EMPTY")
 	case d.Type.Is(Bitmap):
 		d.Default, d.DefaultFunc = new("\x00"), "BITMAP_EMPTY"
 	case d.Type.Is(HLL):

@@ -108,7 +108,7 @@ func (b *builder) props() error {
 	for key, spec := range tableProps {
 		value, ok := given.Take(key)
 		if !ok {
-			value = cmp.Or(b.Props[key], b.db.Props[key], spec.initial)
+			value = cmp.Or(b.Props[key], b.db.Props[key], b.rules.Release.defaults()[key], spec.initial)
 		}
 		if value == "" {
 			continue

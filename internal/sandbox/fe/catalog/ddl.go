@@ -9,27 +9,29 @@ import (
 )
 
 // ShowCreate is the statement that SHOW CREATE TABLE gives.
-func (t *Table) ShowCreate() string { return t.createSQL(false) }
+func (t *Table) ShowCreate(release Release) string { return t.createSQL(release, false) }
 
 // CreateRecordSQL is the statement in a CREATE_TABLE record. It also has the rollups, and
 // marks the table as a replica.
-func (t *Table) CreateRecordSQL() string { return t.createSQL(true) }
+func (t *Table) CreateRecordSQL(release Release) string { return t.createSQL(release, true) }
 
 // createSQL has Doris's flaws: many names are not quoted and many values not escaped,
 // so the statement may not parse.
-func (t *Table) createSQL(forSync bool) string {
+func (t *Table) createSQL(release Release, forSync bool) string {
 	if t.Kind == View {
-		return t.viewSQL()
+		return t.viewSQL(release)
 	}
-	items := Map(t.Columns().Visible(), func(c Column) string { return c.SQL(t.Keys()) })
-	items = append(items, Map(t.Secondary, SecondaryIndex.SQL)...)
+	items := Map(t.Columns().Visible(), func(c Column) string { return c.SQL(t.Keys(), release) })
+	items = append(items, Map(t.Secondary, func(ix SecondaryIndex) string { return ix.SQL(release) })...)
 	head := "CREATE TABLE "
 	if t.Temporary {
 		head = "CREATE TEMPORARY TABLE "
+	} else if t.Kind == AsyncView {
+		head = "CREATE MATERIALIZED VIEW "
 	}
-	lines := []string{head + Quote(t.Name) + " (", "  " + strings.Join(items, ",\n  "), ") ENGINE=OLAP"}
+	lines := []string{head + Quote(t.Name) + " (", "  " + strings.Join(items, ",\n  "), ") ENGINE=" + string(t.Kind)}
 	lines = append(lines, t.keysSQL()...)
-	if strings.TrimSpace(t.Comment) != "" {
+	if !isBlank(t.Comment) {
 		lines = append(lines, "COMMENT '"+escapeQuotes(t.Comment)+"'")
 	}
 	if t.Partitioned() {
@@ -41,17 +43,21 @@ func (t *Table) createSQL(forSync bool) string {
 			return ix.Name + " (" + strings.Join(ix.Columns.Names(), ", ") + ")"
 		}), ")")
 	}
-	return strings.Join(append(lines, "PROPERTIES (", strings.Join(t.propsSQL(forSync), ",\n"), ");"), "\n")
+	return strings.Join(append(lines, "PROPERTIES (", strings.Join(t.propsSQL(release, forSync), ",\n"), ");"), "\n")
 }
 
-func (t *Table) viewSQL() string {
-	text := "CREATE VIEW " + Quote(t.Name) + "\n(" + Join(t.Columns(), ",", func(c Column) string {
-		if c.Comment == "" {
-			return c.Name
-		}
-		return c.Name + " comment '" + c.Comment + "'"
-	}) + ")\n"
-	if strings.TrimSpace(t.Comment) != "" {
+// viewSQL lists the columns, which older releases do not.
+func (t *Table) viewSQL(release Release) string {
+	text := "CREATE VIEW " + Quote(t.Name)
+	if release == Current {
+		text += "\n(" + Join(t.Columns(), ",", func(c Column) string {
+			if c.Comment == "" {
+				return c.Name
+			}
+			return c.Name + " comment '" + c.Comment + "'"
+		}) + ")\n"
+	}
+	if !isBlank(t.Comment) {
 		text += " COMMENT '" + t.Comment + "'"
 	}
 	return text + " AS " + t.Query + ";"
@@ -115,8 +121,8 @@ func (d Distribution) SQL() string {
 
 // propList collects the lines of a PROPERTIES clause.
 type propList struct {
-	props Props
-	lines []string
+	props, defaults Props
+	lines           []string
 }
 
 func (l *propList) put(key, value string) { l.lines = append(l.lines, Assignment(key, value)) }
@@ -136,12 +142,12 @@ func (l *propList) always(keys ...string) {
 // changed shows the properties that are not at their defaults.
 func (l *propList) changed(keys ...string) {
 	for _, key := range keys {
-		l.putIf(l.props[key] != tableProps[key].initial && l.props[key] != "false", key, l.props[key])
+		l.putIf(l.props[key] != cmp.Or(l.defaults[key], tableProps[key].initial) && l.props[key] != "false", key, l.props[key])
 	}
 }
 
-func (t *Table) propsSQL(forSync bool) []string {
-	l := &propList{props: t.Props}
+func (t *Table) propsSQL(release Release, forSync bool) []string {
+	l := &propList{props: t.Props, defaults: release.defaults()}
 	l.put("replication_allocation", t.Props[PropAllocation])
 	l.always(PropMinLoadReplicas)
 	l.putIf(len(t.BloomColumns) > 0, propBloomColumns, strings.Join(t.BloomColumns, ", "))
@@ -153,8 +159,8 @@ func (t *Table) propsSQL(forSync bool) []string {
 	}
 	l.changed("partition.retention_count")
 	l.put(PropMedium, strings.ToLower(t.Props[PropMedium]))
-	l.always("storage_format", "inverted_index_storage_format")
-	l.changed("compression", "estimate_partition_size")
+	l.always("storage_format", propIndexFormat)
+	l.changed(propCompression, "estimate_partition_size")
 	l.putIf(t.Keys() == UniqueKeys, PropMergeOnWrite, t.Props[PropMergeOnWrite])
 	l.changed(propSkipBitmap)
 	l.putIf(t.Props.Bool(PropLightChange), PropLightChange, "true")

@@ -32,15 +32,12 @@ func (ix SecondaryIndex) PropsSQL() string {
 }
 
 // SQL is the index as SHOW CREATE TABLE writes it. Its name is not quoted.
-func (ix SecondaryIndex) SQL() string {
+func (ix SecondaryIndex) SQL(release Release) string {
 	text := "INDEX " + ix.Name + " (" + Join(ix.Columns, ",", Quote) + ") USING " + ix.Type
 	if len(ix.Props) > 0 {
 		text += " PROPERTIES" + ix.PropsSQL()
 	}
-	if strings.TrimSpace(ix.Comment) != "" {
-		text += ` COMMENT "` + escapeQuotes(ix.Comment) + `"`
-	}
-	return text
+	return text + release.comment(ix.Comment)
 }
 
 // FindSecondary returns the position of the named index, or -1.

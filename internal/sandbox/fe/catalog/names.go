@@ -119,4 +119,6 @@ func JavaHash(s string) int32 {
 	return h
 }
 
+func isBlank(s string) bool { return strings.TrimSpace(s) == "" }
+
 func escapeQuotes(s string) string { return strings.ReplaceAll(s, `"`, `\"`) }

@@ -213,7 +213,7 @@ func (t *Table) CheckDistribution(d Distribution) error {
 	}
 	if !slices.EqualFunc(d.Columns, t.Distribution.Columns, strings.EqualFold) {
 		list := func(names []string) string {
-			return Join(t.Columns().Pick(names), ", ", func(c Column) string { return c.SQL(t.Keys()) })
+			return Join(t.Columns().Pick(names), ", ", func(c Column) string { return c.SQL(t.Keys(), Current) })
 		}
 		return Refuse("Cannot assign hash distribution with different distribution cols. new is: [%s] default is: [%s]",
 			list(d.Columns), list(t.Distribution.Columns))

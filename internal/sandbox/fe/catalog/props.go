@@ -27,6 +27,8 @@ const (
 
 	propBloomColumns = "bloom_filter_columns"
 	propBloomFPP     = "bloom_filter_fpp"
+	propCompression  = "compression"
+	propIndexFormat  = "inverted_index_storage_format"
 	propRowStore     = "store_row_column"
 	propRowColumns   = "row_store_columns"
 	propSkipBitmap   = "enable_unique_key_skip_bitmap_column"
@@ -167,6 +169,8 @@ var tableProps = map[string]propSpec{
 	PropBinlogTTL:       {"86400", number, true},
 	PropBinlogBytes:     {noLimit, number, true},
 	PropBinlogCount:     {noLimit, number, true},
+	propCompression:     {"ZSTD", compression, false},
+	propIndexFormat:     {"V3", oneOf("V1", "V2", "V3"), false},
 	propRowStore:        {"false", flag, false},
 	propRowColumns:      {"", anyText, false},
 	propSkipBitmap:      {"", flag, false},
@@ -175,7 +179,6 @@ var tableProps = map[string]propSpec{
 	"_auto_bucket":                     {"false", flag, false},
 	"auto_analyze_policy":              {"", anyText, true},
 	"compaction_policy":                {"size_based", oneOf("size_based", "time_series"), true},
-	"compression":                      {"ZSTD", compression, false},
 	"data_sort.sort_type":              {"LEXICAL", oneOf("LEXICAL"), false},
 	"disable_auto_compaction":          {"false", flag, true},
 	"enable_single_replica_compaction": {"false", flag, true},
@@ -184,7 +187,6 @@ var tableProps = map[string]propSpec{
 	"group_commit_data_bytes":          {"134217728", number, true},
 	"group_commit_interval_ms":         {"10000", number, true},
 	"in_memory":                        {"false", oneOf("false"), true},
-	"inverted_index_storage_format":    {"V3", oneOf("V1", "V2", "V3"), false},
 	"partition.retention_count":        {"", number, true},
 	"row_store_page_size":              {"16384", number, false},
 	"skip_write_index_on_load":         {"false", flag, true},
