@@ -112,11 +112,11 @@ func (s *stmt) values(columns catalog.Columns) ([]value.Row, error) {
 	}
 	const itemsPerQuery = 1000 // SQLite takes at most 2000
 	for chunk := range slices.Chunk(items, itemsPerQuery) {
-		r, err := s.evaluate(&syntax.Query{Text: s.Query.Text, Selects: []*syntax.Select{{Items: chunk}}})
+		computed, err := s.compute(chunk)
 		if err != nil {
 			return nil, err
 		}
-		for _, v := range r.rows[0] {
+		for _, v := range computed {
 			*places[0], places = v, places[1:]
 		}
 	}

@@ -73,7 +73,12 @@ func (f *frontend) serveSQL(ctx context.Context, l net.Listener) {
 }
 
 func (s *session) serve(protocol *server.Server) {
-	conn, err := s.handshake(protocol)
+	defer func() {
+		if cause := recover(); cause != nil { // the library indexes past the end of a malformed packet
+			s.config.Logger.Warn("a MySQL connection broke", "client", s.socket.RemoteAddr(), "cause", cause)
+		}
+	}()
+	conn, err := protocol.NewCustomizedConn(bufferedConn{s.socket, bufio.NewWriter(s.socket)}, s, s)
 	if err != nil {
 		return
 	}
@@ -85,15 +90,6 @@ func (s *session) serve(protocol *server.Server) {
 	for conn.HandleCommand() == nil && !conn.Closed() {
 		continue
 	}
-}
-
-func (s *session) handshake(protocol *server.Server) (conn *server.Conn, err error) {
-	defer func() {
-		if recover() != nil { // the library indexes past the end of a malformed packet
-			err = mysql.NewDefaultError(mysql.ER_HANDSHAKE_ERROR)
-		}
-	}()
-	return protocol.NewCustomizedConn(bufferedConn{s.socket, bufio.NewWriter(s.socket)}, s, s)
 }
 
 func (s *session) end() {

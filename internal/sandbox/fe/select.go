@@ -24,6 +24,15 @@ func (s *stmt) evaluate(q *syntax.Query) (*result, error) {
 	return &result{columns: plan.Columns, rows: rows}, err
 }
 
+// compute works out some of the statement's expressions, which read no table.
+func (s *stmt) compute(items []syntax.Item) (value.Row, error) {
+	r, err := s.evaluate(&syntax.Query{Text: s.Query.Text, Selects: []*syntax.Select{{Items: items}}})
+	if err != nil {
+		return nil, err
+	}
+	return r.rows[0], nil
+}
+
 // runPlan lets go of the lock while it reads the versions that were visible when the plan was bound.
 func (s *stmt) runPlan(plan *query.Plan) (rows []value.Row, err error) {
 	s.outside(func() { rows, err = plan.Run(s.ctx) })

@@ -120,10 +120,11 @@ func (s *stmt) set() error {
 		if !known && !strings.HasPrefix(name, "@") {
 			return refuse("Unknown system variable '%s'", name)
 		}
-		text := item.Expr.Text + strings.Join(item.Expr.Path, ".")
-		if item.Expr.Kind == syntax.Default {
-			text = initial
-		} else if initial == "true" || initial == "false" {
+		text, err := s.assigned(item.Expr, initial)
+		if err != nil {
+			return err
+		}
+		if initial == "true" || initial == "false" {
 			text = strconv.FormatBool(catalog.HasName([]string{"1", "true", "on"}, text))
 		}
 		if s.variables[name] = text; s.All {
@@ -131,6 +132,21 @@ func (s *stmt) set() error {
 		}
 	}
 	return nil
+}
+
+// assigned is the value on the right of a SET, where a bare word stands for itself.
+func (s *stmt) assigned(e *syntax.Expr, initial string) (string, error) {
+	switch e.Kind {
+	case syntax.Default:
+		return initial, nil
+	case syntax.Column:
+		return strings.Join(e.Path, "."), nil
+	}
+	row, err := s.compute([]syntax.Item{{Expr: e}})
+	if err != nil {
+		return "", err
+	}
+	return row[0].Text, nil
 }
 
 func (s *stmt) rules() catalog.Rules {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -142,7 +143,13 @@ var handlers = map[string]handler{
 	"ALTER SYSTEM MODIFY BACKEND":       command(privAdmin, (*stmt).modifyBackends),
 }
 
-func (s *session) execute(statement *syntax.Statement) (*result, error) {
+// execute runs a statement. As in Doris, a bug that it meets fails only the statement.
+func (s *session) execute(statement *syntax.Statement) (r *result, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			r, err = nil, refuse("Unexpected exception: %v\n%s", cause, debug.Stack())
+		}
+	}()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.running, s.since = statement.Text, time.Now()
@@ -155,7 +162,7 @@ func (s *session) execute(statement *syntax.Statement) (*result, error) {
 	if err := cmp.Or(run.checkPrivilege(h.privilege), run.checkInTransaction()); err != nil {
 		return nil, err
 	}
-	r, err := h.run(run)
+	r, err = h.run(run)
 	if err != nil || isCommand || run.Query == nil {
 		return r, err
 	}

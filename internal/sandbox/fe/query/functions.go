@@ -41,7 +41,7 @@ func template(arity int, format string, typ ...catalog.Type) function {
 
 // choice calls a function that returns one of its arguments from the given one on.
 func choice(name string, from int) function {
-	return function{from + 1, func(args []term) term {
+	return function{2*from + 1, func(args []term) term {
 		t := term{sql: name + "(" + join(append(args, args[len(args)-1])[:max(len(args), 2)]) + ")"}
 		for _, arg := range args[from:] {
 			t.typ = wider(t.typ, arg.typ)
@@ -170,7 +170,11 @@ func shiftText(a []string) (any, error) {
 	if !ok || err != nil {
 		return nil, nil //nolint:nilerr // what does not convert is NULL
 	}
-	return catalog.Advance(at, n, a[2]).Format(time.DateTime + ".000000"), nil
+	shifted := catalog.Advance(at, n, a[2])
+	if (a[2] == "month" || a[2] == "year") && shifted.Day() != at.Day() { // the month is too short, so its last day is taken
+		shifted = shifted.AddDate(0, 0, -shifted.Day())
+	}
+	return shifted.Format(time.DateTime + ".000000"), nil
 }
 
 func words(text string) []string {

@@ -192,7 +192,7 @@ func (b *binder) bindSelect(s *syntax.Select, in *scope) (string, []output, erro
 			sql += " " + part.keyword + " " + join(terms)
 		}
 	}
-	return sql, outputs, nil
+	return sql, outputs, checkGrouping(s)
 }
 
 func optional(e *syntax.Expr) []*syntax.Expr {

@@ -93,10 +93,12 @@ func Place(text string, offset int) string {
 	return fmt.Sprintf("(line %d, pos %d)", 1+strings.Count(before, "\n"), column)
 }
 
-func (p *parser) fail() {
+func (p *parser) mismatch() string {
 	t := p.peek()
-	p.refuse("\nno viable alternative at input '%s'%s\n", t.Text, Place(p.text, t.Pos))
+	return fmt.Sprintf("\nno viable alternative at input '%s'%s\n", t.Text, Place(p.text, t.Pos))
 }
+
+func (p *parser) fail() { p.refuse("%s", p.mismatch()) }
 
 func (p *parser) refuse(format string, args ...any) { panic(bailout{catalog.Refuse(format, args...)}) }
 

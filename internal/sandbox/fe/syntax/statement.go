@@ -135,7 +135,7 @@ func (p *parser) dispatch(rules []rule, s *Statement, prefix string) *Statement 
 			return s
 		}
 	}
-	p.fail()
+	p.refuse("%sThe sandbox's FE runs only part of Doris's SQL.", p.mismatch())
 	return nil
 }
 
@@ -185,6 +185,7 @@ func (p *parser) set(s *Statement) {
 		p.skipRest()
 		return
 	}
+	s.Query = &Query{Text: p.text}
 	s.Set = list(p, func() Item {
 		target := p.primary()
 		p.expect("=")
