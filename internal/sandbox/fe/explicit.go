@@ -33,6 +33,8 @@ type explicitTxn struct {
 	inserted map[*catalog.Table]bool
 }
 
+func (c *Cluster) hasSubTxns() bool { return c.config.Version != "2.1" }
+
 func (s *stmt) beginExplicit() error {
 	if s.explicit == nil {
 		label := cmp.Or(s.Arg, fmt.Sprintf("txn_insert_%x-%x", rand.Uint64(), rand.Uint64()))
@@ -102,7 +104,7 @@ func (s *stmt) conclude(tx *txn, subs []wire.SubTxnInfo, explicit bool) error {
 func (s *stmt) writeInExplicit(db *database, t *catalog.Table, kind writeKind, write writer) (err error) {
 	e, subID := s.explicit, int64(0)
 	switch {
-	case s.config.Version == "2.1" && kind != listedRows:
+	case !s.hasSubTxns() && kind != listedRows:
 		return refuse("Insert into ** select is not supported in a transaction")
 	case e.tx == nil:
 		if e.tx, err = s.open(db, t, e.label); err != nil {

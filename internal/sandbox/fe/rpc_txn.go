@@ -34,7 +34,7 @@ func (f *frontend) beginTxn(ctx context.Context, req *wire.BeginTxnRequest) (*wi
 		return nil, err
 	}
 	res, err := c.beginFor(tx)
-	if res.DBID != 0 && req.SubTxnNum > 0 {
+	if res.DBID != 0 && req.SubTxnNum > 0 && c.hasSubTxns() {
 		for res.SubTxnIDs = []int64{tx.id}; int64(len(res.SubTxnIDs)) < req.SubTxnNum; {
 			res.SubTxnIDs = append(res.SubTxnIDs, c.nextTxnID())
 		}
@@ -81,6 +81,7 @@ func (c *Cluster) awaitVisible(ctx context.Context, tx *txn, timeoutMS int64) er
 
 func (f *frontend) commitTxn(ctx context.Context, req *wire.CommitTxnRequest) (*wire.Result, error) {
 	c, subs := f.cluster, req.SubTxnInfos
+	req.TxnInsert = req.TxnInsert && c.hasSubTxns()
 	switch {
 	case req.TxnInsert && subs == nil:
 		return nil, notSet("sub_txn_infos")
