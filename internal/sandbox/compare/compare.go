@@ -41,7 +41,7 @@ type Options struct {
 	Include, Exclude []string // glob patterns; a source table that they leave out must not be on the target
 	Allocation       string   // the target's replicas, as in "tag.location.default: 1"; empty is the source's
 	OwnMedium        bool     // the target chooses its storage media
-	MixedVersions    bool     // a property that only one side shows is no difference
+	MixedVersions    bool     // a property that only one side shows is no difference, nor is a spelling
 	StaleReplicas    bool     // a live replica of the target may be behind its partition
 	Ignore           []string // more table properties that may differ
 }

@@ -10,6 +10,8 @@ import (
 var (
 	propertyLine  = regexp.MustCompile(`^"([^"]+)" = "(.*)",?$`)
 	partitionLine = regexp.MustCompile(`^(\(PARTITION |\(\)$)`)
+	oldComment    = regexp.MustCompile(` COMMENT '(.*)'$`)
+	viewColumns   = regexp.MustCompile("^(CREATE VIEW `.*?`) \\( .*? \\)( COMMENT | AS )")
 )
 
 // tableDefinition takes SHOW CREATE TABLE apart by lines, since Doris does not always escape what
@@ -31,8 +33,8 @@ func tableDefinition(statement string) (lines []string, properties map[string]st
 }
 
 // viewDefinition returns a view's text with its own database masked. It drops the aliases of
-// select items, which Doris adds each time that a view is made from another's text; the view's
-// column list, which comes first, names them too.
+// select items, which Doris adds each time that a view is made from another's text; the
+// columns' names are compared apart from it.
 func viewDefinition(statement, database string) []string {
 	tokens, err := sqllex.Split(statement)
 	if err != nil {
@@ -50,6 +52,15 @@ func viewDefinition(statement, database string) []string {
 		}
 	}
 	return []string{strings.Join(words, " ")}
+}
+
+// versionless evens out how versions write one definition: older ones put the comments of
+// columns and indexes in single quotes, and do not list a view's columns.
+func versionless(definition []string) (lines []string) {
+	for _, line := range definition {
+		lines = append(lines, viewColumns.ReplaceAllString(oldComment.ReplaceAllString(line, ` COMMENT "$1"`), "$1$2"))
+	}
+	return lines
 }
 
 func endsSelectItem(t sqllex.Token) bool { return t.Is(",") || t.Is("FROM") || t.Is(";") }

@@ -14,7 +14,7 @@ const maxExamples = 5
 // Diff compares two copies. Tables pair up by the names that they are listed under.
 func Diff(source, target *Database, o Options) Report {
 	var report Report
-	d := differ{options: o, report: &report}
+	d := differ{options: o, report: &report, moved: source.Name != target.Name}
 	wanted := maps.Clone(source.Tables)
 	maps.DeleteFunc(wanted, func(_ string, t *Table) bool { return !o.replicates(t) })
 	pairs(d, "table", wanted, target.Tables, func(d differ, s, t *Table) {
@@ -30,6 +30,7 @@ type differ struct {
 	options Options
 	report  *Report
 	place   string
+	moved   bool // the databases have different names
 }
 
 func (d differ) in(format string, args ...any) differ {
@@ -74,11 +75,15 @@ func (d differ) table(s, t *Table) {
 		equal(d, s.Kind, t.Kind)
 		return
 	}
-	d.in("definition").lines(s.Definition, t.Definition)
+	if d.options.MixedVersions {
+		d.in("definition").lines(versionless(s.Definition), versionless(t.Definition))
+	} else {
+		d.in("definition").lines(s.Definition, t.Definition)
+	}
 	want, got := d.properties(s.Properties, t.Properties)
 	pairs(d, "property", want, got, equal)
 	pairs(d, "columns of", s.Columns, t.Columns, func(d differ, want, got []string) {
-		if s.Name != t.Name {
+		if s.Name != t.Name || d.moved {
 			want, got = withoutExpressions(want), withoutExpressions(got)
 		}
 		d.lines(want, got)
@@ -94,7 +99,8 @@ func (d differ) table(s, t *Table) {
 var expressions = regexp.MustCompile(` (DefineExpr|WhereClause)=.*`)
 
 // withoutExpressions drops what defines the columns of a synchronous materialized view. Doris
-// gets that by parsing the view's statement again, which it cannot do under another table name.
+// gets that by parsing the view's statement again, which it cannot do once the table or its
+// database has another name.
 func withoutExpressions(columns []string) (lines []string) {
 	for _, line := range columns {
 		lines = append(lines, expressions.ReplaceAllString(line, ""))

@@ -73,6 +73,7 @@ func TestDiff(t *testing.T) {
 		"column order":     {func(x *subject) { slices.Reverse(x.t.Columns[Base]) }, "columns of (base): the target has the order"},
 		"lost expression":  {func(x *subject) { x.s.Columns["r"][0] += " DefineExpr=`v`" }, "columns of r: missing lines"},
 		"same, by alias":   {func(x *subject) { x.s.Columns["r"][0] += " DefineExpr=`v`"; x.t.Name = "u" }, ""},
+		"same, elsewhere":  {func(x *subject) { x.s.Columns["r"][0] += " DefineExpr=`v`"; x.target.Name = "d" }, ""},
 		"column type":      {func(x *subject) { x.t.Definition[1] = "`v` bigint NULL" }, "definition: missing lines (1): `v` int NULL"},
 		"property":         {func(x *subject) { x.t.Properties["compression"] = "ZSTD" }, "property compression: only on the target"},
 		"newer property":   {func(x *subject) { x.t.Properties["new"], x.options.MixedVersions = "1", true }, ""},
@@ -120,5 +121,13 @@ func TestViewDefinition(t *testing.T) {
 		if got := viewDefinition(text, "b"); slices.Equal(got, want) != same {
 			t.Errorf("got %q and %q; should they be the same? %v", got, want, same)
 		}
+	}
+}
+
+func TestVersionless(t *testing.T) {
+	old := []string{"`k` int NULL COMMENT 'it's'", "COMMENT 'table'", "CREATE VIEW `a b` COMMENT 'c' AS SELECT f ( k ) AS `j` ;"}
+	current := []string{"`k` int NULL COMMENT \"it's\"", "COMMENT 'table'", "CREATE VIEW `a b` ( j ) COMMENT 'c' AS SELECT f ( k ) AS `j` ;"}
+	if want := []string{current[0], current[1], old[2]}; !slices.Equal(versionless(old), want) || !slices.Equal(versionless(current), want) {
+		t.Errorf("got %q and %q, want %q", versionless(old), versionless(current), want)
 	}
 }

@@ -7,9 +7,10 @@ import (
 	"strings"
 )
 
-// Database is a copy in memory of some or all of a database. It names neither the database nor,
-// outside Table.Name, a table, so that copies under different names can be equal.
+// Database is a copy in memory of some or all of a database. Outside the Name fields it names
+// neither the database nor a table, so that copies under different names can be equal.
 type Database struct {
+	Name   string
 	Tables map[string]*Table
 }
 
@@ -43,7 +44,7 @@ type Table struct {
 	Statement  string   // as SHOW CREATE TABLE gave it; never compared
 	Definition []string // its lines, without partitions and properties
 	Properties map[string]string
-	Columns    map[string][]string // by index, a line of DESC ALL each, hidden columns too
+	Columns    map[string][]string // by index, a line of DESC ALL each, hidden columns too; of a view, the names
 	IndexIDs   map[string]string   // of the secondary indexes, whose files on the BEs are named by id
 	Partitions map[string]*Partition
 }

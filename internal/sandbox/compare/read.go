@@ -26,7 +26,7 @@ type reader struct {
 // Read copies into memory the tables and views of a database for which keep is true.
 // A database that does not exist has none.
 func (c *Cluster) Read(ctx context.Context, database string, keep func(table string) bool) (*Database, error) {
-	d := &Database{Tables: map[string]*Table{}}
+	d := &Database{Name: database, Tables: map[string]*Table{}}
 	meta, err := c.Meta(ctx, database)
 	if err != nil || meta == nil {
 		return d, err
@@ -72,7 +72,7 @@ func (r reader) table(ctx context.Context, name string, view bool) (*Table, erro
 		return nil, err
 	case view:
 		t.Kind, t.Definition = View, viewDefinition(t.Statement, r.database)
-		return t, nil
+		return t, r.viewColumns(ctx, t)
 	}
 	i := slices.IndexFunc(r.meta.Tables, func(m wire.TableMeta) bool { return m.Name == name })
 	if i < 0 {
@@ -112,6 +112,16 @@ func (r reader) columns(ctx context.Context, t *Table) error {
 			}
 		}
 		t.Columns[index] = append(t.Columns[index], strings.Join(line, " "))
+	}
+	return err
+}
+
+// viewColumns reads the names that an older Doris leaves out of a view's definition.
+func (r reader) viewColumns(ctx context.Context, t *Table) error {
+	records, err := r.Query(ctx, "DESC "+r.qualified(t))
+	t.Columns = map[string][]string{}
+	for _, record := range records {
+		t.Columns[Base] = append(t.Columns[Base], record.Get("Field"))
 	}
 	return err
 }
