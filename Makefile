@@ -19,6 +19,8 @@ build:
 
 test:
 	go mod download
+	.ci/install-servers
+	DORISYNC_NO_SKIP=1 DORISYNC_SERVERS="$${DORISYNC_SERVERS:-$$(.ci/install-servers --where)}" \
 	DORISYNC_CCR_SYNCER="$(CCR_SYNCER)" go test $(RACE) -timeout 30m ./...
 
 test-real:

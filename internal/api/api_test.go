@@ -24,7 +24,7 @@ func handler(t *testing.T) http.Handler {
 	t.Cleanup(func() { _ = st.Close() })
 	old := job.New(job.Spec{Name: "old"})
 	old.Paused = true
-	if err := st.Create(t.Context(), old); err != nil {
+	if _, err := st.Create(t.Context(), old); err != nil {
 		t.Fatal(err)
 	}
 	node, err := fleet.Start(t.Context(), st, slog.New(slog.DiscardHandler))

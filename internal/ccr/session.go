@@ -36,7 +36,7 @@ type session struct {
 }
 
 func (w *Worker) newSession(ctx context.Context) (*session, error) {
-	items, err := w.engine.store.Items(ctx, w.job, "")
+	items, err := w.engine.store.Load(ctx, w.job)
 	if err != nil {
 		return nil, err
 	}

@@ -32,8 +32,8 @@ func (n *Node) Create(ctx context.Context, spec job.Spec) error {
 		if err != nil {
 			return err
 		}
-		j := job.New(spec)
-		if err := n.store.Create(ctx, j); err != nil {
+		j, err := n.store.Create(ctx, job.New(spec))
+		if err != nil {
 			return err
 		}
 		defer n.run(s, j)

@@ -20,7 +20,9 @@ type Job struct {
 	// staging name that the job leaves on a cluster.
 	ID string `json:"id"`
 	// Epoch rises whenever the job changes hands. A write under an older one is refused.
-	Epoch   int64     `json:"-"`
+	Epoch int64 `json:"-"`
+	// Node is the name of the node that runs the job, or ran it last.
+	Node    string    `json:"-"`
 	Spec    Spec      `json:"spec"`
 	Created time.Time `json:"created"`
 	Paused  bool      `json:"paused,omitempty"`

@@ -5,29 +5,47 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/dorisync/dorisync/internal/job"
 )
 
-// Create stores a new job, or returns job.ErrExists.
-func (s *Store) Create(ctx context.Context, j job.Job) error {
-	body, err := json.Marshal(j)
+// Create stores a new job, or returns job.ErrExists. It returns the job under its first epoch.
+func (s *Store) Create(ctx context.Context, j job.Job) (job.Job, error) {
+	j, body, err := s.nextEpoch(ctx, j)
 	if err != nil {
-		return err
+		return job.Job{}, err
 	}
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		created, err := affects(ctx, tx,
-			"INSERT INTO dorisync_jobs (id, name, epoch, body) VALUES (?, ?, ?, ?) ON CONFLICT (name) DO NOTHING",
-			j.ID, j.Spec.Name, j.Epoch, string(body))
-		if err != nil || created {
-			return err
-		}
-		return job.ErrExists
-	})
+	var b batch
+	b.insertJob(j, body)
+	return j, s.writeOr(ctx, b, job.ErrExists)
+}
+
+func (b *batch) insertJob(j job.Job, body string) {
+	b.require(job.ErrExists, "INSERT INTO dorisync_jobs (id, name, epoch, node, running, body) "+
+		"SELECT ?, ?, ?, ?, ?, ? FROM dorisync_format WHERE "+sameFormat+" ON CONFLICT DO NOTHING",
+		j.ID, j.Spec.Name, j.Epoch, j.Node, bit(j.State() == job.Running), body)
+	b.resetReport(j)
+}
+
+// nextEpoch returns j under a new epoch, and its JSON. Epochs follow the store's clock, so
+// that none comes twice even if the store is brought back from a backup.
+func (s *Store) nextEpoch(ctx context.Context, j job.Job) (job.Job, string, error) {
+	now, err := s.Now(ctx)
+	if err != nil {
+		return j, "", err
+	}
+	j.Epoch = max(j.Epoch+1, now.UnixMilli())
+	body, err := json.Marshal(j)
+	return j, string(body), err
 }
 
 // Get returns the job of that name, or job.ErrNotFound.
 func (s *Store) Get(ctx context.Context, name string) (job.Job, error) {
+	if !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
+		return job.Job{}, job.ErrNotFound // and PostgreSQL would refuse the question
+	}
 	jobs, err := s.jobs(ctx, "WHERE name = ?", name)
 	if err != nil {
 		return job.Job{}, err
@@ -45,54 +63,60 @@ func (s *Store) jobs(ctx context.Context, clause string, args ...any) (jobs []jo
 	err = s.read(ctx, func(rows *sql.Rows) error {
 		var j job.Job
 		var body []byte
-		if err := rows.Scan(&j.Epoch, &body); err != nil {
+		if err := rows.Scan(&j.Epoch, &j.Node, &body); err != nil {
 			return err
 		}
 		err := json.Unmarshal(body, &j)
 		jobs = append(jobs, j)
 		return err
-	}, "SELECT epoch, body FROM dorisync_jobs "+clause, args...)
+	}, "SELECT epoch, node, body FROM dorisync_jobs "+clause, args...)
 	return jobs, err
 }
 
-// Claim stores j and starts its next epoch, which fences whoever worked on it before.
-// It returns the job under that epoch.
+// Claim stores j, with its node, and starts its next epoch, which fences whoever worked on
+// it before. It returns the job under that epoch.
 func (s *Store) Claim(ctx context.Context, j job.Job) (job.Job, error) {
-	body, err := json.Marshal(j)
+	next, body, err := s.nextEpoch(ctx, j)
 	if err != nil {
 		return job.Job{}, err
 	}
-	err = s.fenced(ctx, j, func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, "UPDATE dorisync_jobs SET epoch = epoch + 1, body = ? WHERE id = ?", string(body), j.ID)
-		return err
-	})
-	j.Epoch++
-	return j, err
+	var b batch
+	b.add("UPDATE dorisync_jobs SET epoch = ?, node = ?, running = ?, body = ? WHERE id = ?", next.Epoch, j.Node, bit(j.State() == job.Running), body, j.ID)
+	b.resetReport(next)
+	return next, s.fenced(ctx, j, b)
 }
 
 // Delete removes a job with its state and events, and leaves its entries to the recycler.
 func (s *Store) Delete(ctx context.Context, j job.Job) error {
-	return s.fenced(ctx, j, func(ctx context.Context, tx *sql.Tx) error {
-		for _, rows := range []string{"dorisync_events WHERE job_id", "dorisync_state WHERE job_id", "dorisync_jobs WHERE id"} {
-			if _, err := tx.ExecContext(ctx, "DELETE FROM "+rows+" = ?", j.ID); err != nil {
-				return err
-			}
-		}
-		_, err := tx.ExecContext(ctx, "UPDATE dorisync_ledger SET version = version + 1, owned = 0, expires = "+clock+" WHERE job_id = ? AND owned = 1", j.ID)
-		return err
-	})
+	var b batch
+	for _, rows := range []string{"dorisync_events WHERE job_id", "dorisync_state WHERE job_id", "dorisync_reports WHERE job_id", "dorisync_jobs WHERE id"} {
+		b.add("DELETE FROM "+rows+" = ?", j.ID)
+	}
+	b.add(updateEntry+"owned = 0, expires = "+clock+" WHERE job_id = ? AND owned = 1", j.ID)
+	return s.fenced(ctx, j, b)
 }
 
-// fenced runs do in a transaction that has found j's epoch to be the current one.
-func (s *Store) fenced(ctx context.Context, j job.Job, do func(context.Context, *sql.Tx) error) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		var epoch int64
-		err := tx.QueryRowContext(ctx, "SELECT epoch FROM dorisync_jobs WHERE id = ?", j.ID).Scan(&epoch)
-		if errors.Is(err, sql.ErrNoRows) || (err == nil && epoch != j.Epoch) {
-			return ErrFenced
-		} else if err != nil {
-			return err
+// fenced writes b if j's epoch is the current one, which it stays until b is committed.
+func (s *Store) fenced(ctx context.Context, j job.Job, b batch) error {
+	var fence batch
+	fence.require(ErrFenced, "LOCK dorisync_jobs WHERE id = ? AND epoch = ? AND "+sameFormat, j.ID, j.Epoch)
+	return s.writeOr(ctx, append(fence, b...), ErrFenced)
+}
+
+// writeOr is write for a batch that fails with refusal also when the format has risen.
+func (s *Store) writeOr(ctx context.Context, b batch, refusal error) error {
+	err := s.write(ctx, b)
+	if errors.Is(err, refusal) {
+		if newer := s.checkFormat(ctx); errors.Is(newer, ErrNewerFormat) {
+			return newer
 		}
-		return do(ctx, tx)
-	})
+	}
+	return err
+}
+
+func bit(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
 }

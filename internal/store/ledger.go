@@ -14,8 +14,11 @@ import (
 // ErrChanged refuses a change to an entry that is no longer as its caller read it.
 var ErrChanged = errors.New("the ledger entry has changed meanwhile")
 
-// clock is the store's time, in milliseconds since 1970.
-const clock = "CAST(unixepoch('subsec') * 1000 AS INTEGER)"
+const (
+	entryColumns = "id, job_id, version, state, owned, expires, marked, body"
+	insertEntry  = "INSERT INTO dorisync_ledger (" + entryColumns + ") "
+	updateEntry  = "UPDATE dorisync_ledger SET version = version + 1, "
+)
 
 // Postings are an owner's changes to its entries. They are made in the order of the fields.
 type Postings struct {
@@ -51,80 +54,52 @@ func encodeEntry(e job.Entry) (string, error) {
 	return string(body), err
 }
 
-func post(ctx context.Context, tx *sql.Tx, p Postings) error {
-	const update = "UPDATE dorisync_ledger SET version = version + 1, "
+func (b *batch) post(p Postings) error {
 	lease := p.Lease.Milliseconds()
 	for _, e := range p.Enter {
 		body, err := encodeEntry(e)
 		if err != nil {
 			return err
 		}
-		found, err := affects(ctx, tx, update+"state = 'live', owned = 1, expires = "+clock+" + ?, marked = 0, body = ? WHERE id = ?", lease, body, e.ID)
-		if err == nil && !found {
-			_, err = tx.ExecContext(ctx, "INSERT INTO dorisync_ledger (id, job_id, version, state, owned, expires, marked, body) "+
-				"VALUES (?, ?, "+clock+", 'live', 1, "+clock+" + ?, 0, ?)", e.ID, e.JobID, lease, body)
-		}
-		if err != nil {
-			return err
-		}
+		b.add(insertEntry+"VALUES (?, ?, "+clock+", 'live', 1, "+clock+" + ?, 0, ?) ON CONFLICT (id) DO UPDATE SET "+
+			"version = dorisync_ledger.version + 1, state = 'live', owned = 1, expires = excluded.expires, marked = 0, body = excluded.body",
+			e.ID, e.JobID, lease, body)
 	}
 	for _, e := range p.Commit {
 		body, err := encodeEntry(e)
 		if err != nil {
 			return err
 		}
-		found, err := affects(ctx, tx, update+"state = 'committing', expires = "+clock+" + ?, body = ? WHERE id = ? AND state IN ('live', 'committing')", lease, body, e.ID)
-		if err != nil {
-			return err
-		} else if !found {
-			return fmt.Errorf("%s %s: %w", e.Kind, e.Name, job.ErrRecycled)
-		}
+		b.require(fmt.Errorf("%s %s: %w", e.Kind, e.Name, job.ErrRecycled),
+			updateEntry+"state = 'committing', expires = "+clock+" + ?, body = ? WHERE id = ? AND state IN ('live', 'committing')", lease, body, e.ID)
 	}
-	for _, group := range []struct {
-		ids       []string
-		statement string
-	}{
-		{p.Release, update + "state = 'live' WHERE id = ? AND state = 'committing'"},
-		{p.Abandon, update + "owned = 0, expires = " + clock + " WHERE id = ? AND owned = 1"},
-		{p.Forget, "DELETE FROM dorisync_ledger WHERE id = ?"},
-	} {
-		for _, id := range group.ids {
-			if _, err := tx.ExecContext(ctx, group.statement, id); err != nil {
-				return err
-			}
-		}
+	for _, id := range p.Release {
+		b.add(updateEntry+"state = 'live' WHERE id = ? AND state = 'committing'", id)
+	}
+	for _, id := range p.Abandon {
+		b.add(updateEntry+"owned = 0, expires = "+clock+" WHERE id = ? AND owned = 1", id)
+	}
+	for _, id := range p.Forget {
+		b.add("DELETE FROM dorisync_ledger WHERE id = ?", id)
 	}
 	return nil
-}
-
-// affects runs a statement, and reports whether it found a row.
-func affects(ctx context.Context, tx *sql.Tx, statement string, args ...any) (bool, error) {
-	res, err := tx.ExecContext(ctx, statement, args...)
-	if err != nil {
-		return false, err
-	}
-	n, err := res.RowsAffected()
-	return n > 0, err
 }
 
 // Renew extends the leases of the entries that a job owns. With revive, it also brings back
 // those that were marked while the job had no worker.
 func (s *Store) Renew(ctx context.Context, j job.Job, lease time.Duration, revive bool) error {
-	return s.fenced(ctx, j, func(ctx context.Context, tx *sql.Tx) (err error) {
-		const owned = " WHERE job_id = ? AND owned = 1 AND state "
-		if revive {
-			_, err = tx.ExecContext(ctx, "UPDATE dorisync_ledger SET state = 'live', marked = 0"+owned+"= 'marked'", j.ID)
-		}
-		if err == nil {
-			_, err = tx.ExecContext(ctx, "UPDATE dorisync_ledger SET version = version + 1, expires = "+clock+" + ?"+owned+"IN ('live', 'committing')", lease.Milliseconds(), j.ID)
-		}
-		return err
-	})
+	const owned = " WHERE job_id = ? AND owned = 1 AND state "
+	var b batch
+	if revive {
+		b.add("UPDATE dorisync_ledger SET state = 'live', marked = 0"+owned+"= 'marked'", j.ID)
+	}
+	b.add(updateEntry+"expires = "+clock+" + ?"+owned+"IN ('live', 'committing')", lease.Milliseconds(), j.ID)
+	return s.fenced(ctx, j, b)
 }
 
 // Ledger returns a job's entries, or all if jobID is empty, the first to expire first.
 func (s *Store) Ledger(ctx context.Context, jobID string) ([]job.Entry, error) {
-	query, args := "SELECT id, job_id, version, state, owned, expires, marked, body FROM dorisync_ledger", []any{}
+	query, args := "SELECT "+entryColumns+" FROM dorisync_ledger", []any{}
 	if jobID != "" {
 		query, args = query+" WHERE job_id = ?", append(args, jobID)
 	}
@@ -148,13 +123,6 @@ func (s *Store) Ledger(ctx context.Context, jobID string) ([]job.Entry, error) {
 	return entries, err
 }
 
-// Now returns the store's time.
-func (s *Store) Now(ctx context.Context) (time.Time, error) {
-	var millis int64
-	err := s.read(ctx, func(rows *sql.Rows) error { return rows.Scan(&millis) }, "SELECT "+clock)
-	return time.UnixMilli(millis).UTC(), err
-}
-
 // Rewrite stores an entry's new state, times and body, unless it has changed since it was
 // read. It returns the entry as stored.
 func (s *Store) Rewrite(ctx context.Context, e job.Entry) (job.Entry, error) {
@@ -166,7 +134,7 @@ func (s *Store) Rewrite(ctx context.Context, e job.Entry) (job.Entry, error) {
 	if !e.Marked.IsZero() {
 		marked = e.Marked.UnixMilli()
 	}
-	err = s.swap(ctx, "UPDATE dorisync_ledger SET version = version + 1, state = ?, expires = ?, marked = ?, body = ? WHERE id = ? AND version = ?",
+	err = s.swap(ctx, updateEntry+"state = ?, expires = ?, marked = ?, body = ? WHERE id = ? AND version = ?",
 		string(e.State), e.Expires.UnixMilli(), marked, body, e.ID, e.Version)
 	e.Version++
 	return e, err
@@ -178,10 +146,7 @@ func (s *Store) Strike(ctx context.Context, e job.Entry) error {
 }
 
 func (s *Store) swap(ctx context.Context, statement string, args ...any) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if found, err := affects(ctx, tx, statement, args...); err != nil || found {
-			return err
-		}
-		return ErrChanged
-	})
+	var b batch
+	b.require(ErrChanged, statement+" AND "+sameFormat, args...)
+	return s.writeOr(ctx, b, ErrChanged)
 }

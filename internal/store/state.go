@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/dorisync/dorisync/internal/job"
@@ -23,57 +24,66 @@ type Change struct {
 
 // Save applies a change durably, or returns ErrFenced if j's epoch has ended.
 func (s *Store) Save(ctx context.Context, j job.Job, change Change) error {
-	return s.fenced(ctx, j, func(ctx context.Context, tx *sql.Tx) error {
-		if err := post(ctx, tx, change.Ledger); err != nil {
+	var b batch
+	if err := errors.Join(b.post(change.Ledger), b.saveItems(j.ID, change.Items), b.addEvents(j.ID, change.Events)); err != nil {
+		return err
+	}
+	return s.fenced(ctx, j, b)
+}
+
+func (b *batch) saveItems(id string, items map[string]any) error {
+	for item, value := range items {
+		if value == nil {
+			b.add("DELETE FROM dorisync_state WHERE job_id = ? AND item = ?", id, item)
+			continue
+		}
+		body, err := json.Marshal(value)
+		if err != nil {
 			return err
 		}
-		for item, value := range change.Items {
-			if err := saveItem(ctx, tx, j.ID, item, value); err != nil {
-				return err
-			}
-		}
-		return addEvents(ctx, tx, j.ID, change.Events)
-	})
+		b.add("INSERT INTO dorisync_state (job_id, item, body) VALUES (?, ?, ?) ON CONFLICT (job_id, item) DO UPDATE SET body = excluded.body", id, item, string(body))
+	}
+	return nil
 }
 
-func saveItem(ctx context.Context, tx *sql.Tx, id, item string, value any) error {
-	if value == nil {
-		_, err := tx.ExecContext(ctx, "DELETE FROM dorisync_state WHERE job_id = ? AND item = ?", id, item)
-		return err
-	}
-	body, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	_, err = tx.ExecContext(ctx, "REPLACE INTO dorisync_state (job_id, item, body) VALUES (?, ?, ?)", id, item, string(body))
-	return err
-}
-
-func addEvents(ctx context.Context, tx *sql.Tx, id string, events []job.Event) error {
+func (b *batch) addEvents(id string, events []job.Event) error {
 	if len(events) == 0 {
 		return nil
 	}
-	var last int64
-	if err := tx.QueryRowContext(ctx, "SELECT COALESCE(MAX(number), 0) FROM dorisync_events WHERE job_id = ?", id).Scan(&last); err != nil {
-		return err
-	}
-	for _, event := range events {
+	for _, event := range events[max(0, len(events)-keptEvents):] {
 		body, err := json.Marshal(event)
 		if err != nil {
 			return err
 		}
-		last++
-		if _, err := tx.ExecContext(ctx, "INSERT INTO dorisync_events (job_id, number, body) VALUES (?, ?, ?)", id, last, string(body)); err != nil {
-			return err
-		}
+		b.add("INSERT INTO dorisync_events (job_id, number, body) SELECT ?, COALESCE(MAX(number), 0) + 1, ? FROM dorisync_events WHERE job_id = ?", id, string(body), id)
 	}
-	_, err := tx.ExecContext(ctx, "DELETE FROM dorisync_events WHERE job_id = ? AND number <= ?", id, last-keptEvents)
-	return err
+	// MySQL reads the table that it deletes from only through a second subquery.
+	b.add("DELETE FROM dorisync_events WHERE job_id = ? AND number <= "+
+		"(SELECT newest - ? FROM (SELECT MAX(number) AS newest FROM dorisync_events WHERE job_id = ?) AS kept)", id, keptEvents, id)
+	return nil
+}
+
+// Load returns a job's whole state for its owner to act on, or ErrFenced. The intents in it
+// are therefore never a successor's, and no earlier write can still change it.
+func (s *Store) Load(ctx context.Context, j job.Job) (map[string][]byte, error) {
+	// A commit whose reply was lost holds the job's row until it is decided.
+	if err := s.fenced(ctx, j, nil); err != nil {
+		return nil, err
+	}
+	items, err := s.Items(ctx, j, "")
+	if err != nil {
+		return nil, err
+	}
+	return items, s.fenced(ctx, j, nil)
 }
 
 // Items returns a job's state as of one moment, without the items whose names start with
 // skip, if that is not empty.
 func (s *Store) Items(ctx context.Context, j job.Job, skip string) (map[string][]byte, error) {
+	query, args := "SELECT item, body FROM dorisync_state WHERE job_id = ?", []any{j.ID}
+	if skip != "" {
+		query, args = query+" AND SUBSTR(item, 1, LENGTH(?)) <> ?", append(args, skip, skip)
+	}
 	items := map[string][]byte{}
 	return items, s.read(ctx, func(rows *sql.Rows) error {
 		var item string
@@ -81,7 +91,7 @@ func (s *Store) Items(ctx context.Context, j job.Job, skip string) (map[string][
 		err := rows.Scan(&item, &body)
 		items[item] = body
 		return err
-	}, "SELECT item, body FROM dorisync_state WHERE job_id = ?1 AND (?2 = '' OR SUBSTR(item, 1, LENGTH(?2)) != ?2)", j.ID, skip)
+	}, query, args...)
 }
 
 // Events returns a job's newest events, oldest first.

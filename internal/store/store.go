@@ -1,160 +1,119 @@
-// Package store keeps jobs, their positions and their intents in SQLite.
+// Package store keeps jobs, their positions and their intents in SQLite, MySQL or PostgreSQL.
 //
 // Every write names the job's epoch and is refused under an old one, so a worker that
 // has lost its job cannot change the store, however late it wakes.
+//
+// A write that fails with ErrUnavailable may have happened all the same. None is ever
+// repeated here: its caller reads again, and Load waits until the outcome is decided.
 package store
 
 import (
 	"context"
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/url"
-	"os"
-	"path/filepath"
+	"slices"
 	"time"
-
-	"github.com/gofrs/flock"
-	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the "sqlite" driver
 )
 
-// ErrFenced refuses a write under an epoch that has ended, or to a deleted job.
-var ErrFenced = errors.New("the job has been taken over or deleted")
-
-// timeout bounds every operation on the store.
-const timeout = 30 * time.Second
-
-//go:embed migrations/*.sql
-var migrations embed.FS
+var (
+	// ErrFenced refuses a write under an epoch that has ended, or to a deleted job.
+	ErrFenced = errors.New("the job has been taken over or deleted")
+	// ErrUnavailable wraps every failure of the database itself, or of the way to it.
+	ErrUnavailable = errors.New("the store failed")
+)
 
 // Store is an open store, safe for concurrent use.
 type Store struct {
-	writer *sql.DB // one connection, so that writers queue here and not in SQLite's busy loop
-	reader *sql.DB
-	lock   *flock.Flock
+	name    string
+	dialect *dialect
+	writer  *sql.DB
+	reader  *sql.DB
+	// pulse renews the node's lease, which must not queue behind the jobs' writes.
+	pulse  *sql.DB
+	unlock func() error
 }
 
-// Open opens the SQLite file at path, which it creates or migrates as needed.
-// The file holds passwords, so a new one is for its owner alone.
-func Open(ctx context.Context, path string) (*Store, error) {
-	s, err := open(ctx, path)
+// Open opens a store, and creates what is missing of it. The location is the path of a
+// SQLite file, or a mysql:// or postgres:// URL.
+func Open(ctx context.Context, location string) (*Store, error) { return open(ctx, location, true) }
+
+func open(ctx context.Context, location string, toWrite bool) (*Store, error) {
+	u, err := parseURL(location)
 	if err != nil {
-		return nil, fmt.Errorf("store %s: %w", path, err)
+		return nil, err
+	}
+	s := &Store{name: location, unlock: func() error { return nil }}
+	if u == nil {
+		err = s.openSQLite(location, toWrite)
+	} else {
+		s.name = u.String()
+		err = s.openServer(ctx, u, toWrite)
+	}
+	if err == nil {
+		err = s.checkFormat(ctx)
+		if toWrite && (errors.Is(err, ErrUnavailable) || errors.Is(err, errNoFormat)) {
+			err = s.createTables(ctx)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("store %s: %w", s.name, errors.Join(err, s.Close()))
 	}
 	return s, nil
 }
 
-func open(ctx context.Context, path string) (*Store, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	s := &Store{lock: flock.New(path + ".lock")}
-	if locked, err := s.lock.TryLock(); err != nil {
-		return nil, err
-	} else if !locked {
-		return nil, errors.New("another dorisync is using it; stop that one, or give this one another store")
-	}
-	if err := s.connect(ctx, path); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	return s, nil
-}
+// String names the store, without its password.
+func (s *Store) String() string { return s.name }
 
-func (s *Store) connect(ctx context.Context, path string) error {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := file.Close(); err != nil {
-		return err
-	}
-	// FULL, because an intent has to outlive a power cut: its effect will.
-	dsn := (&url.URL{Scheme: "file", Path: path}).String() + "?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
-	if s.writer, err = sql.Open("sqlite", dsn+"&_txlock=immediate"); err != nil {
-		return err
-	}
-	s.writer.SetMaxOpenConns(1)
-	if s.reader, err = sql.Open("sqlite", dsn); err != nil {
-		return err
-	}
-	s.reader.SetMaxOpenConns(2)
-	return s.migrate(ctx)
-}
+// Shared reports whether other processes can use the store at the same time.
+func (s *Store) Shared() bool { return s.dialect != sqlite }
 
-func (s *Store) migrate(ctx context.Context) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, s.writer, files, goose.WithTableName("dorisync_format"))
-	if err != nil {
-		return err
-	}
-	found, known, err := provider.GetVersions(ctx)
-	if err != nil {
-		return err
-	}
-	if found > known {
-		return fmt.Errorf("its format is version %d, and this dorisync knows only up to %d; run a newer dorisync", found, known)
-	}
-	_, err = provider.Up(ctx)
-	return err
-}
-
-// Close releases the file.
+// Close releases the connections, or the file.
 func (s *Store) Close() error {
 	var errs []error
-	for _, db := range []*sql.DB{s.reader, s.writer} {
+	for _, db := range slices.Compact([]*sql.DB{s.reader, s.writer, s.pulse}) {
 		if db != nil {
 			errs = append(errs, db.Close())
 		}
 	}
-	return errors.Join(append(errs, s.lock.Unlock())...)
+	return errors.Join(append(errs, s.unlock())...)
 }
 
-// write runs do in a transaction. A write that has begun is not cancelled, so that its
-// caller always learns whether it happened.
-func (s *Store) write(ctx context.Context, do func(context.Context, *sql.Tx) error) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
-	defer cancel()
-	tx, err := s.writer.BeginTx(ctx, nil)
-	if err == nil {
-		if err = do(ctx, tx); err == nil {
-			err = tx.Commit()
-		} else {
-			_ = tx.Rollback() // err says more
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("store: %w", err)
-	}
-	return nil
+// Now returns the store's time.
+func (s *Store) Now(ctx context.Context) (time.Time, error) {
+	var millis int64
+	err := s.read(ctx, func(rows *sql.Rows) error { return rows.Scan(&millis) }, "SELECT "+clock)
+	return time.UnixMilli(millis).UTC(), err
 }
 
 // read calls scan for each row of a query.
 func (s *Store) read(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	ctx, cancel := s.dialect.bound(ctx)
 	defer cancel()
-	rows, err := s.reader.QueryContext(ctx, query, args...)
+	return s.readFrom(ctx, s.reader, scan, query, args...)
+}
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+func (s *Store) readFrom(ctx context.Context, from querier, scan func(*sql.Rows) error, query string, args ...any) error {
+	rows, err := from.QueryContext(ctx, s.dialect.translate(query), args...)
 	if err != nil {
-		return fmt.Errorf("store: %w", err)
+		return unavailable(err)
 	}
 	defer rows.Close()
-	for err == nil && rows.Next() {
-		err = scan(rows)
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return fmt.Errorf("store: %w", err)
+		}
 	}
-	if err = errors.Join(err, rows.Err()); err != nil {
-		return fmt.Errorf("store: %w", err)
+	return unavailable(rows.Err())
+}
+
+func unavailable(err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }

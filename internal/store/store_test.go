@@ -5,132 +5,216 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/dorisync/dorisync/internal/job"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func openWithJob(t *testing.T) (*Store, string, job.Job) {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "new dir?#", "a.db")
-	s, err := Open(t.Context(), path)
-	must(t, err)
-	t.Cleanup(func() { _ = s.Close() })
-	j := job.New(job.Spec{Name: `it's "a"; --表`, Source: job.Endpoint{Password: `p\<&`}})
-	must(t, s.Create(t.Context(), j))
-	return s, path, j
-}
-
 func TestStateOutlivesTheProcess(t *testing.T) {
-	s, path, j := openWithJob(t)
-	must(t, s.Save(t.Context(), j, Change{Items: map[string]any{"a": 1, "b": 2, "skip/c": 3}}))
-	must(t, s.Save(t.Context(), j, Change{Items: map[string]any{"a": nil, "b": 4}}))
-	must(t, s.Close())
+	onEachKind(t, func(t *testing.T, f *fixture) {
+		f.save(Change{Items: map[string]any{"a": 1, "b": 2, "skip/c": 3, "SKIP/c": `\'?`}})
+		f.save(Change{Items: map[string]any{"a": nil, "b": 4}})
+		must(t, f.Close())
 
-	s, err := Open(t.Context(), path)
-	must(t, err)
-	defer s.Close()
-	got, err := s.Get(t.Context(), j.Spec.Name)
-	must(t, err)
-	items, err := s.Items(t.Context(), j, "skip/")
-	must(t, err)
-	if diff := cmp.Diff(j, got) + cmp.Diff(map[string][]byte{"b": []byte("4")}, items); diff != "" {
-		t.Error(diff)
-	}
-	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
-		t.Errorf("the file: %v, %v", info, err)
-	}
+		s := mustOpen(t, f.location)
+		got, err := s.Get(t.Context(), f.job.Spec.Name)
+		must(t, err)
+		equal(t, f.job, got)
+		items, err := s.Items(t.Context(), f.job, "skip/")
+		must(t, err)
+		equal(t, map[string]string{"b": "4", "SKIP/c": `"\\'?"`}, texts(items))
+	})
 }
 
 func TestEveryWriteUnderAnOldEpochIsRefused(t *testing.T) {
-	s, _, old := openWithJob(t)
-	current, err := s.Claim(t.Context(), old)
-	must(t, err)
-	refused := func(j job.Job) {
-		t.Helper()
-		_, claimed := s.Claim(t.Context(), j)
-		for _, err := range []error{claimed, s.Save(t.Context(), j, Change{Items: map[string]any{"a": 1}}), s.Delete(t.Context(), j)} {
-			if !errors.Is(err, ErrFenced) {
-				t.Errorf("epoch %d: got %v", j.Epoch, err)
-			}
+	onEachKind(t, func(t *testing.T, f *fixture) {
+		ctx, old := t.Context(), f.job
+		fenced := func(j job.Job) {
+			t.Helper()
+			refused(t, ErrFenced, errOf(f.Claim(ctx, j)), f.Save(ctx, j, item("a", 1)), f.Delete(ctx, j), f.Renew(ctx, j, 0, true), errOf(f.Load(ctx, j)))
 		}
-	}
-	refused(old)
+		current, err := f.Claim(ctx, old)
+		must(t, err)
+		fenced(old)
+		equal(t, 0, len(f.items()))
 
-	// A job of the same name is another job, though its epochs start again.
-	must(t, s.Save(t.Context(), current, Change{Items: map[string]any{"b": 1}, Events: []job.Event{{}}}))
-	must(t, s.Delete(t.Context(), current))
-	must(t, s.Create(t.Context(), job.New(old.Spec)))
-	refused(old)
-	refused(current)
-	items, _ := s.Items(t.Context(), old, "")
-	events, _ := s.Events(t.Context(), old, 10)
-	if len(items)+len(events) > 0 {
-		t.Errorf("left behind: %s, %v", items, events)
+		// A job of the same name is another job.
+		must(t, f.Save(ctx, current, Change{Items: map[string]any{"b": 1}, Events: []job.Event{{}}}))
+		must(t, f.Delete(ctx, current))
+		f.create(old.Spec.Name)
+		fenced(old)
+		fenced(current)
+		events, err := f.Events(ctx, old, 10)
+		must(t, err)
+		equal(t, 0, len(f.items())+len(events))
+		refused(t, job.ErrNotFound, errOf(f.Attendance(ctx, current)))
+	})
+}
+
+func TestNoWriteLandsAfterTheClaimThatEndsItsEpoch(t *testing.T) {
+	onEachKind(t, func(t *testing.T, f *fixture) {
+		for round := range 10 {
+			old := f.job
+			var wg sync.WaitGroup
+			wrote := make(chan struct{})
+			wg.Go(func() {
+				defer close(wrote)
+				var err error
+				for n := 0; err == nil; n++ {
+					if err = f.Save(t.Context(), old, item("a", n)); n == round {
+						wrote <- struct{}{}
+					}
+				}
+				refused(t, ErrFenced, err)
+			})
+			<-wrote
+			var err error
+			f.job, err = f.Claim(t.Context(), old)
+			must(t, err)
+			seen := f.items()
+			wg.Wait()
+			equal(t, seen, f.items())
+		}
+	})
+}
+
+func TestOneOfManyWins(t *testing.T) {
+	onEachKind(t, func(t *testing.T, f *fixture) {
+		for loss, try := range map[error]func() error{
+			ErrFenced:     func() error { return errOf(f.Claim(t.Context(), f.job)) },
+			job.ErrExists: func() error { return errOf(f.Create(t.Context(), job.New(job.Spec{Name: "new"}))) },
+		} {
+			losses := slices.DeleteFunc(atOnce(8, try), func(err error) bool { return err == nil })
+			equal(t, 7, len(losses))
+			refused(t, loss, losses...)
+		}
+	})
+}
+
+func atOnce(n int, try func() error) []error {
+	errs := make([]error, n)
+	var wg sync.WaitGroup
+	for i := range errs {
+		wg.Go(func() { errs[i] = try() })
 	}
+	wg.Wait()
+	return errs
+}
+
+func TestNoEpochComesTwiceAfterAnOldStoreIsBroughtBack(t *testing.T) {
+	onEachKind(t, func(t *testing.T, f *fixture) {
+		backedUp := f.job
+		backedUp.Epoch -= 3_600_000
+		f.exec("UPDATE dorisync_jobs SET epoch = ?", backedUp.Epoch)
+		next, err := f.Claim(t.Context(), backedUp)
+		if must(t, err); next.Epoch < f.job.Epoch {
+			t.Errorf("got epoch %d after %d", next.Epoch, f.job.Epoch)
+		}
+
+		// And if the clock is set back, epochs rise all the same.
+		next.Epoch += 3_600_000
+		f.exec("UPDATE dorisync_jobs SET epoch = ?", next.Epoch)
+		last, err := f.Claim(t.Context(), next)
+		must(t, err)
+		equal(t, next.Epoch+1, last.Epoch)
+	})
 }
 
 func TestAChangeIsAllOrNothing(t *testing.T) {
-	s, _, j := openWithJob(t)
-	change := Change{Items: map[string]any{"bad": make(chan int)}}
-	for i := range 50 {
-		change.Items[fmt.Sprint(i)] = i
-	}
-	err := s.Save(t.Context(), j, change)
-	if items, _ := s.Items(t.Context(), j, ""); err == nil || len(items) > 0 {
-		t.Errorf("got %v, and %d items", err, len(items))
-	}
+	onEachKind(t, func(t *testing.T, f *fixture) {
+		var b batch
+		for i := range 2 * tripStatements {
+			must(t, b.saveItems(f.job.ID, map[string]any{fmt.Sprint(i): i}))
+		}
+		b.add("DELETE FROM no_such_table")
+		refused(t, ErrUnavailable, f.fenced(t.Context(), f.job, b))
+		if err := f.Save(t.Context(), f.job, Change{Items: map[string]any{"a": 1, "bad": make(chan int)}}); err == nil {
+			t.Error("an item that is no JSON was taken")
+		}
+		f.save(item("next", 1))
+		equal(t, map[string]string{"next": "1"}, f.items())
+	})
 }
 
-func TestNames(t *testing.T) {
-	s, _, j := openWithJob(t)
-	if err := s.Create(t.Context(), job.New(j.Spec)); !errors.Is(err, job.ErrExists) {
-		t.Errorf("a second job of one name: %v", err)
-	}
-	if _, err := s.Get(t.Context(), "other"); !errors.Is(err, job.ErrNotFound) {
-		t.Errorf("an unknown name: %v", err)
-	}
+func TestLargeChangesFit(t *testing.T) {
+	onEachKind(t, func(t *testing.T, f *fixture) {
+		// Together they are more than MariaDB takes in one packet.
+		items, want := map[string]any{}, map[string]string{}
+		for i := range 1200 {
+			text := strings.Repeat("x", max(10, 6<<20*bit(i < 3)))
+			items[fmt.Sprint(i)], want[fmt.Sprint(i)] = text, `"`+text+`"`
+		}
+		f.save(Change{Items: items})
+		equal(t, want, f.items())
+	})
+}
+
+func TestNamesCompareByteForByte(t *testing.T) {
+	onEachKind(t, func(t *testing.T, f *fixture) {
+		long := strings.Repeat("n", job.MaxNameLength-1)
+		names := []string{f.job.Spec.Name, "a", "A", "a ", "á", "ss", "ß", "😀", "😁", long + "1", long + "2"}
+		for _, name := range names[1:] {
+			f.create(name)
+			f.save(item("view/"+name, 1))
+		}
+		equal(t, len(names)-1, len(f.items()))
+		jobs, err := f.List(t.Context())
+		must(t, err)
+		equal(t, len(names), len(jobs))
+		for i, name := range slices.Sorted(slices.Values(names)) {
+			j, err := f.Get(t.Context(), name)
+			must(t, err)
+			equal(t, []string{name, name}, []string{j.Spec.Name, jobs[i].Spec.Name})
+		}
+		for _, name := range []string{"other", "a  ", "a\x00", "\xff", "%"} {
+			refused(t, job.ErrNotFound, errOf(f.Get(t.Context(), name)))
+		}
+	})
 }
 
 func TestOnlyTheNewestEventsAreKept(t *testing.T) {
-	s, _, j := openWithJob(t)
-	var change Change
-	for i := range keptEvents + 5 {
-		change.Events = append(change.Events, job.Event{Message: fmt.Sprint(i)})
-	}
-	must(t, s.Save(t.Context(), j, change))
-	events, err := s.Events(t.Context(), j, 1000)
-	must(t, err)
-	if diff := cmp.Diff(change.Events[5:], events); diff != "" {
-		t.Error(diff)
-	}
+	onEachKind(t, func(t *testing.T, f *fixture) {
+		var all []job.Event
+		for i := range keptEvents + 10 {
+			all = append(all, job.Event{Message: fmt.Sprint(i)})
+		}
+		f.save(Change{Events: all[:keptEvents+5]})
+		f.save(Change{Events: all[keptEvents+5:]})
+		events, err := f.Events(t.Context(), f.job, 1000)
+		must(t, err)
+		equal(t, all[10:], events)
+	})
 }
 
-func TestOpenRefuses(t *testing.T) {
-	s, path, _ := openWithJob(t)
-	refuses := func(path, why string) {
-		t.Helper()
+func TestANewerFormatIsRefusedAlsoWhileRunning(t *testing.T) {
+	onEachKind(t, func(t *testing.T, f *fixture) {
+		ctx := t.Context()
+		f.save(Change{Ledger: Postings{Enter: []job.Entry{f.job.Entry(job.EntryCopy, "a")}}})
+		entry := f.ledger()[0]
+		f.exec("UPDATE dorisync_format SET version = ?", format+1)
+		refused(t, ErrNewerFormat, f.Save(ctx, f.job, item("a", 1)), errOf(f.Claim(ctx, f.job)), f.Delete(ctx, f.job),
+			errOf(f.Create(ctx, job.New(job.Spec{Name: "b"}))), f.Strike(ctx, entry), errOf(f.Survey(ctx)))
+		f.exec("DROP TABLE dorisync_nodes")
+		refused(t, ErrNewerFormat, errOf(f.Survey(ctx)))
+		must(t, f.Close())
+		refused(t, ErrNewerFormat, errOf(Open(ctx, f.location)))
+	})
+}
+
+func TestASQLiteFileIsOneDaemonsAlone(t *testing.T) {
+	path, _ := newLocation(t, "sqlite")
+	mustOpen(t, path)
+	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("the file: %v, %v", info, err)
+	}
+	link, text := filepath.Join(t.TempDir(), "link.db"), filepath.Join(t.TempDir(), "notes.txt")
+	must(t, errors.Join(os.Symlink(path, link), os.WriteFile(text, []byte(strings.Repeat("my notes ", 100)), 0o600)))
+	for path, why := range map[string]string{path: "another dorisync is using it", link: "another dorisync is using it", text: "not a database"} {
 		if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), why) || !strings.Contains(err.Error(), path) {
 			t.Errorf("got %v, want %q", err, why)
 		}
 	}
-	refuses(path, "another dorisync is using it")
-
-	_, err := s.writer.ExecContext(t.Context(), "INSERT INTO dorisync_format (version_id, is_applied) VALUES (999, 1)")
-	must(t, errors.Join(err, s.Close()))
-	refuses(path, "run a newer dorisync")
-
-	text := filepath.Join(t.TempDir(), "notes.txt")
-	must(t, os.WriteFile(text, []byte(strings.Repeat("my notes ", 100)), 0o600))
-	refuses(text, "not a database")
 }

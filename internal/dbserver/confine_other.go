@@ -1,0 +1,7 @@
+//go:build !linux
+
+package dbserver
+
+import "os/exec"
+
+func confine(*exec.Cmd) error { return nil }

@@ -1,0 +1,152 @@
+// Package dbserver runs real MySQL, MariaDB and PostgreSQL servers for tests, each on a
+// loopback port and in a temporary folder.
+package dbserver
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// Kind is the scheme of a server's URLs.
+type Kind string
+
+// The kinds of server. MySQL is MariaDB or MySQL, whichever is found first.
+const (
+	MySQL    Kind = "mysql"
+	Postgres Kind = "postgres"
+)
+
+// User may do everything on a server.
+const User = "tester"
+
+// Server is a running server.
+type Server struct {
+	Kind     Kind
+	Addr     string
+	Password string
+	// DB is connected to the server as User.
+	DB *sql.DB
+
+	dir     string
+	process *exec.Cmd
+	stop    os.Signal
+	exited  chan struct{}
+}
+
+// A recipe is how one kind of server is set up, started and reached.
+type recipe struct {
+	files       map[string]string
+	setUp, run  []string
+	stop        os.Signal
+	driver, dsn string
+}
+
+// Start returns once the server answers. If its programs are not installed, the error is a Missing.
+func Start(ctx context.Context, kind Kind) (*Server, error) {
+	dir, err := os.MkdirTemp("", "dorisync-"+string(kind)+"-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Kind: kind, Password: rand.Text(), dir: dir}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	if err := s.start(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context) error {
+	// The port is held until the server is about to take it.
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	s.Addr = l.Addr().String()
+	r, err := recipes[s.Kind](ctx, s, l.Addr().(*net.TCPAddr).Port)
+	if err != nil {
+		return err
+	}
+	for name, text := range r.files {
+		if err := os.WriteFile(s.path(name), []byte(text), 0o644); err != nil { // the folder is private
+			return err
+		}
+	}
+	setUp, err := s.command(ctx, r.setUp)
+	if err != nil {
+		return err
+	}
+	if out, err := setUp.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", r.setUp[0], err, out)
+	}
+
+	process, err := s.command(context.WithoutCancel(ctx), r.run)
+	if err != nil {
+		return err
+	}
+	var log strings.Builder
+	process.Stdout, process.Stderr = &log, &log
+	if err := errors.Join(l.Close(), process.Start()); err != nil {
+		return err
+	}
+	s.process, s.stop, s.exited = process, r.stop, make(chan struct{})
+	go func() {
+		defer close(s.exited)
+		_ = process.Wait() // the log says why
+	}()
+	if s.DB, err = sql.Open(r.driver, r.dsn); err != nil {
+		return err
+	}
+	for {
+		err := s.DB.PingContext(ctx)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		select {
+		case <-s.exited:
+			return fmt.Errorf("%s did not start:\n%s", r.run[0], &log)
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+func (s *Server) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *Server) command(ctx context.Context, argv []string) (*exec.Cmd, error) {
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Dir, cmd.WaitDelay = s.dir, 5*time.Second
+	return cmd, confine(cmd)
+}
+
+// NewURL returns the URL of a database that does not exist yet.
+func (s *Server) NewURL() *url.URL {
+	return &url.URL{Scheme: string(s.Kind), User: url.UserPassword(User, s.Password), Host: s.Addr, Path: "/test_" + strings.ToLower(rand.Text()[:10])}
+}
+
+// Close stops the server and removes its files.
+func (s *Server) Close() error {
+	if s.DB != nil {
+		_ = s.DB.Close() // the server is about to end anyway
+	}
+	if s.process != nil {
+		_ = s.process.Process.Signal(s.stop) // fails only if it has exited
+		select {
+		case <-s.exited:
+		case <-time.After(time.Minute):
+			_ = s.process.Process.Kill()
+			<-s.exited
+		}
+	}
+	return os.RemoveAll(s.dir)
+}
