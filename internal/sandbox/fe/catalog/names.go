@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf16"
 )
@@ -19,22 +20,27 @@ const (
 
 const maxTableName = 64
 
+// These take megabytes to compile, which every start of the daemon would otherwise pay for.
 var (
-	commonName = regexp.MustCompile(`^[a-zA-Z\p{L}][a-zA-Z0-9\-_\p{L}]{0,63}$`)
-	labelName  = regexp.MustCompile(`^[\-_A-Za-z0-9:\p{L}]{1,128}$`)
+	commonName = lazily(`^[a-zA-Z\p{L}][a-zA-Z0-9\-_\p{L}]{0,63}$`)
+	labelName  = lazily(`^[\-_A-Za-z0-9:\p{L}]{1,128}$`)
 )
+
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // CheckLabel vets the label of a transaction, a backup or a restore.
 func CheckLabel(label string) error {
-	if !labelName.MatchString(label) {
-		return Refuse("Label format error. regex: %s, label: %s", labelName, label)
+	if !labelName().MatchString(label) {
+		return Refuse("Label format error. regex: %s, label: %s", labelName(), label)
 	}
 	return nil
 }
 
 // CheckDatabaseName vets the name of a new database.
 func CheckDatabaseName(name string) error {
-	if !commonName.MatchString(name) {
+	if !commonName().MatchString(name) {
 		return Refuse("Incorrect database name '%s'", name)
 	}
 	return nil
@@ -42,7 +48,7 @@ func CheckDatabaseName(name string) error {
 
 // CheckPartitionName vets the name of a new partition.
 func CheckPartitionName(name string) error {
-	if !commonName.MatchString(name) {
+	if !commonName().MatchString(name) {
 		return Refuse("Partition name '%s' is illegal", name)
 	}
 	return nil
