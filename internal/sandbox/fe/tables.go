@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/sandbox/fe/binlog"
@@ -78,7 +77,7 @@ func (c *Cluster) checkColocation(db *database, t *catalog.Table, group string) 
 func (s *stmt) createLike(db *database) error {
 	_, model, err := s.lookup(*s.Like)
 	if err != nil {
-		return err
+		return refuse("Failed to execute CREATE TABLE LIKE %s. Reason: %s", s.Like.Table, catalog.Message(err))
 	}
 	if model.Kind != catalog.OLAP {
 		return refuse("Not support create table from a View")
@@ -242,7 +241,6 @@ func (s *stmt) truncate() error {
 		s.erase(t.Select(true)...)
 		t.RemovePartitions(t.Select(true)...)
 	}
-	t.Touch(time.Now())
 	s.recordWith(db, t, wire.BinlogTruncateTable, fields{
 		"dbId": db.ID, "db": db.Name, "tblId": t.ID, "table": t.Name, "isEntireTable": names == nil, "rawSql": tail, "op": oldNames,
 	}, dropsPartitions(old))

@@ -82,7 +82,12 @@ func (s *stmt) redefine(db *database, view *catalog.Table, columns catalog.Colum
 	const onlyFullGroupBy = "32"
 	payload := fields{
 		"dbId": db.ID, "tableId": view.ID, "newFullSchema": binlog.Columns(columns),
-		"sv": fields{"sql_mode": onlyFullGroupBy, "enable_decimal256": s.variables["enable_decimal256"]},
+		"sv": fields{
+			"sql_mode": onlyFullGroupBy, "enable_decimal256": s.variables["enable_decimal256"], "show_hidden_columns": s.variables["show_hidden_columns"],
+			"block_encryption_mode": "", "decimal_overflow_scale": "6", "enable_strict_cast": "false", "serde_dialect": "doris", "sql_dialect": "doris",
+			"skip_bad_tablet": "false", "skip_checking_acid_version_file": "false", "skip_delete_bitmap": "false", "skip_delete_sign": "false",
+			"skip_missing_version": "false", "skip_storage_engine_merge": "false",
+		},
 	}
 	if s.old() {
 		payload["sqlMode"] = 0

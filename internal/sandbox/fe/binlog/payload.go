@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -63,6 +64,20 @@ func column(c catalog.Column) Fields {
 		"name": c.Name, "type": typeFields(c.Type), "isAggregationTypeImplicit": c.AggImplicit, "isKey": c.Key,
 		"isAllowNull": c.Nullable, "isAutoInc": c.AutoIncrement, "autoIncInitValue": c.AutoStart, "comment": c.Comment,
 		"visible": !c.Hidden, "uniqueId": c.UniqueID, "clusterKeyId": c.ClusterKey - 1, "hasOnUpdateDefaultValue": c.OnUpdate,
+	}
+	if !c.Altered && !c.AutoIncrement {
+		f["autoIncInitValue"] = -1
+	}
+	if !c.Altered && c.Comment == "" {
+		delete(f, "comment")
+	}
+	if c.Type.IsNested() {
+		names := map[catalog.Kind][]string{catalog.Array: {"item"}, catalog.MapKind: {"key", "value"}, catalog.Struct: c.Type.Fields}[c.Type.Kind]
+		var children catalog.Columns
+		for i, name := range names {
+			children = append(children, catalog.Column{Name: name, Type: c.Type.Elems[i], Nullable: true, UniqueID: -1})
+		}
+		f["children"] = Columns(children)
 	}
 	if c.Agg != "" {
 		f["aggregationType"] = c.Agg
@@ -127,7 +142,11 @@ func DataProperty(p *catalog.Partition) Fields {
 func (s Spelling) AddPartition(t *catalog.Table, p *catalog.Partition) Fields {
 	distribution := Fields{"clazz": "RandomDistributionInfo", "type": p.Distribution.Kind(), "bucketNum": p.Distribution.Buckets, "autoBucket": p.Distribution.Auto}
 	if names := p.Distribution.Columns; len(names) > 0 {
-		distribution["clazz"], distribution["distributionColumns"] = "HashDistributionInfo", Columns(t.Columns().Pick(names))
+		columns := t.Columns().Pick(names)
+		for i := range columns {
+			columns[i].Altered = true // Doris copies them
+		}
+		distribution["clazz"], distribution["distributionColumns"] = "HashDistributionInfo", Columns(columns)
 	}
 	rollups := map[int64]Fields{}
 	for _, ix := range t.Indexes[1:] {
@@ -175,7 +194,7 @@ func key(types catalog.Keys, k catalog.Key, isDefault bool) (parts []any) {
 	for i, v := range k {
 		parts = append(parts, []any{types[i].Kind, literal(v, types[i])})
 	}
-	return append(parts, []any{isDefault, `"unused"`})
+	return append(parts, fmt.Sprintf(`[%t,"unused"]`, isDefault))
 }
 
 func literal(v catalog.Value, t catalog.Type) Fields {

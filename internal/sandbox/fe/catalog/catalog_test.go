@@ -81,7 +81,7 @@ func TestNewTableRefuses(t *testing.T) {
 	for definition, want := range map[string]string{
 		"(k INT, v INT, v INT) DUPLICATE KEY(k)" + hashed: "Duplicate column name 'v'",
 		"(k INT, v INT) DUPLICATE KEY(v)" + hashed:        "ordered prefix",
-		"(k INT, v INT) AGGREGATE KEY(k)" + hashed:        "should set aggregation type",
+		"(k INT, v INT) AGGREGATE KEY(k)" + hashed:        "should specify aggregate type",
 		"(g INT, k INT) UNIQUE KEY(g)" + hashed:           "is not key column",
 		"(k INT, d DECIMAL(60, 2))" + hashed:              "enable_decimal256",
 		duplicate + ` PROPERTIES ("colour" = "blue")`:     "Unknown properties: {colour=blue}",

@@ -171,7 +171,7 @@ func (c *Change) AddIndex(def SecondaryIndex, id int64, on string) (err error) {
 		def.Props = added.Props
 	}
 	if len(def.Props) > 0 {
-		clause += " PROPERTIES(" + def.Props.Render(", ", func(k, v string) string { return `"` + k + `"="` + v + `"` }) + ")"
+		clause += " PROPERTIES(" + Join(slices.Sorted(maps.Keys(def.Props)), ", ", func(k string) string { return `"` + k + `"="` + def.Props[k] + `"` }) + ")"
 	}
 	c.Clauses = append(c.Clauses, clause+" COMMENT '"+def.Comment+"'")
 	return nil
@@ -275,7 +275,6 @@ func (c *Change) EnableFeature(feature string, props Props, sequence *Type) erro
 func (c *Change) addHidden(name string, typ Type) error {
 	def, base := hiddenColumn(name, typ), c.Indexes[0]
 	err := def.resolve(c.table.Keys(), c.table.MergeOnWrite(), c.rules)
-	def.UniqueID = c.table.nextUniqueID(base)
-	base.Columns = append(base.Columns, def.Column)
-	return err
+	def.UniqueID, def.Altered = c.table.nextUniqueID(base), true
+	return cmp.Or(err, base.insert(def.Column, Position{}))
 }

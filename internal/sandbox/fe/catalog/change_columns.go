@@ -67,7 +67,7 @@ func (c *Change) checkAdded(def ColumnDef) error {
 }
 
 func (c *Change) addColumn(column Column, at Position, target *Index) error {
-	c.Heavy = c.Heavy || column.Key || !c.table.Props.Bool(PropLightChange)
+	column.Altered, c.Heavy = true, c.Heavy || column.Key || !c.table.Props.Bool(PropLightChange)
 	if column.DefaultFunc != "" {
 		column.RealDefault = column.DefaultAt(time.Now().UTC())
 	}
@@ -116,6 +116,8 @@ func (c *Change) DropColumn(name, rollup string) error {
 	switch {
 	case i < 0:
 		return Refuse("Column does not exists: %s", name)
+	case rollup == "" && HasName(slices.Concat(c.table.Partitioning.Columns, c.table.Distribution.Columns), name):
+		return Refuse("Can not drop partition or distribution column : %s", name)
 	case ix.Columns[i].Key && c.table.Keys() == UniqueKeys:
 		return Refuse("Can not drop key column in Unique data model table")
 	case ix.Columns[i].Key && ix.Columns.hasReplace():

@@ -37,6 +37,7 @@ type Column struct {
 	Nullable    bool
 	Hidden      bool
 	Comment     string
+	Altered     bool // not made by CREATE TABLE, so records spell out what it lacks
 
 	Default     *string
 	DefaultFunc string  // set when Default is a function's name, not a value
@@ -241,7 +242,7 @@ func (d *ColumnDef) resolveAgg(keys KeysType, mergeOnWrite bool, rules Rules) er
 		d.DefaultNull = d.Default == nil
 	case d.Key || d.Agg != "":
 	case keys == AggKeys:
-		return Refuse("should set aggregation type to non-key column in aggregate key table")
+		return Refuse("AGG_KEYS table should specify aggregate type for non-key column[%s]", d.Name)
 	case keys == UniqueKeys && !mergeOnWrite:
 		d.Agg, d.AggImplicit = AggReplace, true
 	default:

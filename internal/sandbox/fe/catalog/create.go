@@ -89,6 +89,8 @@ func (b *builder) keys() error {
 	}
 	for i, name := range def.KeyNames {
 		switch at := columns.Index(name); {
+		case at >= 0 && at < i:
+			return Refuse("Duplicate column name '%s'", name)
 		case at < 0:
 			return Refuse("Key column[%s] doesn't exist.", name)
 		case at != i:
@@ -260,7 +262,7 @@ func (b *builder) distribution() error {
 	case b.def.Distribution != nil:
 		b.Distribution = *b.def.Distribution
 	case b.Keys() == DupKeys:
-		b.Distribution = Distribution{Buckets: DefaultBuckets}
+		b.Distribution = Distribution{Buckets: DefaultBuckets, Auto: true}
 	default:
 		return Refuse("Create olap table should contain distribution desc")
 	}
@@ -282,7 +284,7 @@ func (t *Table) checkDistributionColumns(d Distribution) error {
 	for _, name := range d.Columns {
 		switch c := t.Columns().Find(name); {
 		case c == nil:
-			return Refuse("Distribution column(%s) doesn't exist.", name)
+			return Refuse("Distribution column(%s) doesn't exist", name)
 		case !c.Key && t.Keys() != DupKeys:
 			return Refuse("Distribution column[%s] is not key column", name)
 		}
@@ -339,6 +341,9 @@ func (b *builder) partitions() error {
 	for _, def := range defs {
 		if err := CheckPartitionName(def.Name); err != nil && b.Partitioned() {
 			return err
+		}
+		if b.HasPartitionName(def.Name) {
+			return Refuse("Duplicated named partition: %s", def.Name)
 		}
 		p, err := b.NewPartition(def)
 		if err != nil {

@@ -145,6 +145,8 @@ func (cs Columns) ChooseKeys(n int) error {
 	for i := range cs {
 		if cs[i].Key = i < n; !cs[i].Key {
 			cs[i].Agg, cs[i].AggImplicit = AggNone, true
+		} else {
+			cs[i].Agg, cs[i].AggImplicit = "", false
 		}
 	}
 	return nil

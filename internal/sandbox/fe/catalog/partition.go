@@ -227,9 +227,12 @@ func (t *Table) parseBounds(def PartitionDef) (b Bounds, err error) {
 	case t.Partitioning.Kind == List && def.Upper != nil:
 		return b, Refuse("You can only use in values to create list partitions")
 	case t.Partitioning.Kind == Range && def.Upper == nil:
-		return b, Refuse("You can only use fixed or less than values to create range partitions")
+		return b, Refuse(`Range partition expected 'VALUES [LESS THAN or [("xxx" ,...), ("xxx", ...))]'`)
 	case t.Partitioning.Kind == Range:
 		return t.parseRange(def)
+	}
+	if i := slices.IndexFunc(keys, Type.IsText); i >= 0 && def.In == nil {
+		return b, Refuse("Invalid list value format: %sInvalid data type for creating infinity: %s", Prefix, keys[i])
 	}
 	for _, given := range def.In {
 		if len(given) != len(keys) {
@@ -251,6 +254,9 @@ func (t *Table) parseRange(def PartitionDef) (b Bounds, err error) {
 	}
 	if err != nil {
 		return b, Refuse("Invalid range value format： %s", Message(err))
+	}
+	if len(def.Upper) == 1 && def.Upper[0].Max {
+		b.Upper = slices.Repeat(def.Upper, len(keys))
 	}
 	if def.Lower == nil { // LESS THAN starts where the partition before it ends
 		for _, p := range t.Sorted(def.Temp) {
@@ -278,10 +284,19 @@ func (t *Table) CheckOverlap(p *Partition, others []*Partition) error {
 		}
 		if i := slices.IndexFunc(p.In, func(k Key) bool { return keys.contains(other.In, k) }); i >= 0 {
 			return Refuse("Invalid list value format: %sThe partition key[%s] in partition item[%s] is conflict with "+
-				"current partitionKeys[%s]", Prefix, keys.sql(p.In[i]), strings.ReplaceAll(keys.listSQL(p.In), `"`, "'"), keys.listSQL(other.In))
+				"current partitionKeys[%s]", Prefix, keys.sql(p.In[i]), keys.itemSQL(p.In), keys.listSQL(other.In))
 		}
 	}
 	return nil
+}
+
+// itemSQL is listSQL as a statement's own list is spelled.
+func (types Keys) itemSQL(in []Key) string {
+	text := strings.ReplaceAll(types.listSQL(in), `"`, "'")
+	if len(types) == 1 {
+		return strings.NewReplacer("(('", "('", "'),('", "','", "'))", "')").Replace(text)
+	}
+	return text
 }
 
 func (types Keys) listSQL(in []Key) string {
@@ -294,6 +309,9 @@ func (types Keys) listSQL(in []Key) string {
 // CheckReplacement checks that temporary partitions can take the place of real ones.
 func (t *Table) CheckReplacement(old, temps []*Partition, strict bool) error {
 	if strict && t.Partitioned() && !slices.EqualFunc(t.cover(old), t.cover(temps), t.SameBounds) {
+		if keys, a, b := t.PartitionKeys(), t.sort(old)[0].Lower, t.sort(temps)[0].Lower; keys.Compare(a, b) != 0 {
+			return Refuse("2 range lists are not stricly matched. %s vs. %s", keys.describeKey(a), keys.describeKey(b))
+		}
 		text := func(parts []*Partition) string { return Join(t.sort(parts), ", ", t.RangeText) }
 		return Refuse("2 range lists are not stricly matched. [%s] vs. [%s]", text(old), text(temps))
 	}

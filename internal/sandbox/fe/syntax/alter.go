@@ -62,9 +62,7 @@ func (p *parser) partitionClause(c *Clause) {
 	case "ADD PARTITION", "ADD TEMPORARY PARTITION":
 		def := p.partition()
 		def.Temp, def.Distribution = c.Verb != "ADD PARTITION", p.distribution()
-		if props := p.properties(); props != nil {
-			def.Props = props
-		}
+		def.Props = p.properties() // Doris reads those right after the values, and then loses them
 		c.Verb, c.Partitions = "ADD PARTITION", []catalog.PartitionDef{def}
 	case "ADD PARTITIONS":
 		c.Verb, c.Partitions = "ADD PARTITION", p.partitionSeries()
