@@ -85,11 +85,11 @@ func withOneReplica(text string) string {
 		switch {
 		case t.Kind == sqllex.String && strings.HasPrefix(t.Value(), "replication_"):
 			return text
-		case t.Is("("):
+		case t.Is("(") || t.Is("["): // a range is written [a, b)
 			if depth++; depth == 1 && tokens[i-1].Is("PROPERTIES") {
 				at = t.End()
 			}
-		case t.Is(")"):
+		case t.Is(")") || t.Is("]"):
 			depth--
 		}
 	}

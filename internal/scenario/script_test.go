@@ -82,6 +82,7 @@ func TestOneReplicaByDefault(t *testing.T) {
 		`CREATE TABLE t (k INT)`:                                    `CREATE TABLE t (k INT) PROPERTIES ("replication_num" = "1")`,
 		`CREATE TABLE t (INDEX i (k) PROPERTIES ()) PROPERTIES (p)`: `CREATE TABLE t (INDEX i (k) PROPERTIES ()) PROPERTIES ("replication_num" = "1", p)`,
 		`CREATE TABLE t (k INT) PROPERTIES ("replication_num"="3")`: "",
+		`CREATE TABLE t (VALUES [(1), (2))) PROPERTIES (p)`:         `CREATE TABLE t (VALUES [(1), (2))) PROPERTIES ("replication_num" = "1", p)`,
 		`CREATE TABLE t LIKE u`:                                     "",
 		`CREATE VIEW v AS SELECT 1`:                                 "",
 	} {

@@ -156,7 +156,7 @@ func (c *Cluster) noteTablets(b *backend, reports map[int64]agent.TabletReport) 
 		for _, info := range report.Infos {
 			at.reported = info
 			for _, txnID := range info.TxnIDs {
-				if tx := at.db.txns.byID[txnID]; tx == nil || tx.state == aborted {
+				if !at.db.txns.needs(txnID) {
 					c.clearTxn(b.id, txnID)
 				}
 			}

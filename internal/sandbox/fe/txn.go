@@ -73,6 +73,16 @@ func (l *txnLog) newest(label string) *txn {
 	return nil
 }
 
+// needs reports whether the rowsets that backends hold under an id may still be published.
+func (l *txnLog) needs(id int64) bool {
+	for _, tx := range l.running {
+		if tx.id == id || slices.Contains(tx.subIDs, id) {
+			return true
+		}
+	}
+	return false
+}
+
 func (l *txnLog) forget(tx *txn) {
 	delete(l.byID, tx.id)
 	delete(l.running, tx.id)
