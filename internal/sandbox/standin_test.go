@@ -68,7 +68,7 @@ const tables = `CREATE DATABASE d
 func TestWrites(t *testing.T) {
 	play(t, start(t, Options{Backends: 3}).Frontends()[0], tables+`
 		INSERT INTO u VALUES (1, DEFAULT), (2, 1 + 1), (3, 3)
-		INSERT INTO u VALUES (4, 4), (5, "five") => !too many filtered rows
+		INSERT INTO u VALUES (4, 4), (5, "five") => !Insert has filtered data in strict mode
 		INSERT INTO u WITH LABEL once (k) VALUES (4)
 		INSERT INTO u WITH LABEL once (k) VALUES (5) => !has already been used
 		UPDATE u SET v = v * 10 WHERE k = 2

@@ -111,6 +111,8 @@ func (s *stmt) changeUser() error {
 	a := s.exactAccount(s.User)
 	switch {
 	case a == nil && s.IfExists:
+	case a == nil && s.Verb == "DROP USER":
+		return refuse("User `%s`@`%s` does not exist.", s.User.Name, s.User.Host)
 	case a == nil:
 		return refuse("user %s does not exist", &account{User: s.User})
 	case s.Verb == "DROP USER":

@@ -2,7 +2,8 @@ package fe
 
 import (
 	"cmp"
-	"crypto/rand"
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -76,7 +77,7 @@ func (s *stmt) delete() (*result, error) {
 	if len(parts) == 0 || s.explicit == nil && !slices.ContainsFunc(parts, loaded) {
 		return nil, nil
 	}
-	return nil, s.transact(db, t, "delete_"+strings.ToLower(rand.Text()), deleteConditions, func(tx *txn, subID int64) ([]wire.TabletCommitInfo, error) {
+	return nil, s.transact(db, t, fmt.Sprintf("delete_%x-%x", rand.Uint64(), rand.Uint64()), deleteConditions, func(tx *txn, subID int64) ([]wire.TabletCommitInfo, error) {
 		tx.indexes[t.ID] = tx.indexesOf(t)
 		return s.push(t, parts, agent.PushRequest{Type: agent.PushDelete, Conditions: conditions, TxnID: subID})
 	})

@@ -76,7 +76,9 @@ func (s *stmt) transact(db *database, t *catalog.Table, label string, kind write
 		return s.writeInExplicit(db, t, kind, write)
 	}
 	tx, err := s.open(db, t, label)
-	if err != nil {
+	if err != nil && kind != deleteConditions {
+		return refuse("begin transaction failed. %s", catalog.Message(err))
+	} else if err != nil {
 		return err
 	}
 	infos, err := write(tx, tx.id)

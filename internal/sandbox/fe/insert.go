@@ -123,6 +123,9 @@ func (s *stmt) values(columns catalog.Columns) ([]value.Row, error) {
 	return rows, nil
 }
 
+// insertWords turns a Stream Load's complaint into an INSERT's.
+var insertWords = strings.NewReplacer("too many filtered rows:", "Insert has filtered data in strict mode. first_error_msg:")
+
 // load has a backend write the rows, and commits them unless the session has a transaction open.
 func (s *stmt) load(l *load) (*result, error) {
 	parts, err := loadTargets(l.table, l.partitions)
@@ -152,8 +155,11 @@ func (s *stmt) load(l *load) (*result, error) {
 		var written *agent.WriteResult
 		to := agent.Client(b.httpAddress())
 		s.outside(func() { written, err = to.Write(s.ctx, request) })
+		if err != nil {
+			return nil, refuse("%s", insertWords.Replace(strings.TrimPrefix(err.Error(), "backend "+string(to)+": ")))
+		}
 		r.affected = written.Loaded
-		return written.CommitInfos, err
+		return written.CommitInfos, nil
 	})
 }
 

@@ -66,7 +66,7 @@ func (c *Cluster) publishTask(tx *txn, key taskKey, request *agent.PublishReques
 		for _, tablets := range result.DeltaRows {
 			for tablet, rows := range tablets {
 				id := published{subID: key.signature, tablet: tablet}
-				tx.deltaRows[id] = max(tx.deltaRows[id], rows)
+				tx.deltaRows[id] += rows // Doris counts every replica
 			}
 		}
 		if delete(tx.waiting, t); len(tx.waiting) == 0 {

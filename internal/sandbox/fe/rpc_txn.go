@@ -225,10 +225,14 @@ func notPrecommitted(tx *txn) error {
 func (f *frontend) loadTxn2PC(_ context.Context, req *agent.LoadTxn2PCRequest) (*agent.Result, error) {
 	c, id := f.cluster, req.TxnID
 	if db := c.databases[req.DB]; db != nil && id == 0 {
-		if db.txns.newest(req.Label) == nil {
+		switch tx := db.txns.newest(req.Label); {
+		case tx == nil:
 			return nil, refuse("transaction not found, label=%s", req.Label)
+		case tx.state == aborted || tx.state == visible:
+			return nil, refuse("running transaction not found, label=%s", req.Label)
+		default:
+			id = tx.id
 		}
-		id = db.txns.newest(req.Label).id
 	}
 	tx, err := c.callTxn(credentials{req.User, req.Password, req.UserIP}, req.DB, 0, id)
 	switch {

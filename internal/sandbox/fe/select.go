@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
 	"github.com/dorisync/dorisync/internal/sandbox/fe/catalog"
@@ -88,7 +89,8 @@ func (s *stmt) scan(db *database, t *catalog.Table, source *syntax.Source) (*que
 	if ix == nil || ix.Building {
 		return nil, refuse("Table %s doesn't have materialized view %s", t.Name, source.Index)
 	}
-	parts, err := namedPartitions(t, source.Partitions.Names, source.Partitions.Temp, "Partition: %s is not exists")
+	missing := "Partition: %s is not exists on table internal." + strings.ReplaceAll(db.Name+"."+t.Name, "%", "%%")
+	parts, err := namedPartitions(t, source.Partitions.Names, source.Partitions.Temp, missing)
 	if err != nil {
 		return nil, err
 	}

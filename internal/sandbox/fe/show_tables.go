@@ -136,8 +136,11 @@ func (s *stmt) shown(columns catalog.Columns) catalog.Columns {
 	return columns.Visible()
 }
 
-func extra(c catalog.Column) string {
+func extra(t *catalog.Table, c catalog.Column) string {
 	notes := []string{c.Agg}
+	if catalog.HasName(t.BloomColumns, c.Name) {
+		notes = append(notes, "BLOOM_FILTER")
+	}
 	if c.AutoIncrement {
 		notes = append(notes, "AUTO_INCREMENT")
 	}
@@ -161,7 +164,7 @@ func (s *stmt) describe() (*result, error) {
 		}
 		name, keys, where := ix.Name, ix.Keys, viewCondition(ix)
 		for _, c := range s.shown(ix.Columns) {
-			r.add(name, keys, c.Name, c.Type, c.Type.Internal(), yesNo(c.Nullable), c.Key, c.Default, extra(c), !c.Hidden, c.Define, where)
+			r.add(name, keys, c.Name, c.Type, c.Type.Internal(), yesNo(c.Nullable), c.Key, c.Default, extra(t, c), !c.Hidden, c.Define, where)
 			name, keys, where = "", "", ""
 		}
 	}
@@ -177,8 +180,7 @@ func viewCondition(ix *catalog.Index) string {
 	if err != nil || q.Selects[0].Where == nil {
 		return ""
 	}
-	span := q.Selects[0].Where.Span
-	return ix.Query[span.Pos:span.End]
+	return q.Render(q.Selects[0].Where)
 }
 
 func (s *stmt) showColumns() (*result, error) {
@@ -188,7 +190,11 @@ func (s *stmt) showColumns() (*result, error) {
 	}
 	r := newResult("Field Type Collation Null Key Default Extra Privileges Comment")
 	for _, c := range s.shown(t.Columns()) {
-		r.add(c.Name, c.Type, "", strings.ToUpper(yesNo(c.Nullable)), strings.ToUpper(yesNo(c.Key)), c.Default, c.Agg, "", c.Comment)
+		typ := c.Type.String()
+		if c.Type.IsTime() {
+			typ = c.Type.Internal()
+		}
+		r.add(c.Name, typ, "", strings.ToUpper(yesNo(c.Nullable)), strings.ToUpper(yesNo(c.Key)), c.Default, c.Agg, "", c.Comment)
 	}
 	if !s.All {
 		r.keep("Field", "Type", "Null", "Key", "Default", "Extra")

@@ -176,6 +176,8 @@ func (s *stmt) checkPrivilege(privilege string) error {
 		return nil
 	case s.Verb == "ALTER TABLE" || privilege == privShow:
 		return s.deniedTable(s.Verb, db, s.Name.Table)
+	case s.Verb == "INSERT INTO":
+		return refuse("LOAD command denied to user '%s'@'%s' for table '%s.%s'", s.account.Name, s.host(), db, s.Name.Table)
 	case s.Verb == "SHOW BACKUP" || strings.HasSuffix(s.Verb, " RESTORE"):
 		return s.deniedDatabase(db)
 	case s.Verb == "SHOW TRANSACTION":
