@@ -25,7 +25,7 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports point down: cli, api, fleet, ccr, store, job, doris.
+    # Imports point down: cli, api, fleet, ccr, recycler, store, job, doris.
     depguard:
       rules:
         api:
@@ -35,6 +35,7 @@ linters:
             - &up {pkg: github.com/dorisync/dorisync/internal, desc: "imports point down, see docs/architecture.md"}
           allow:
             - github.com/dorisync/dorisync/internal/fleet
+            - &recycler github.com/dorisync/dorisync/internal/recycler
             - &job github.com/dorisync/dorisync/internal/job
         fleet:
           files: ["**/internal/fleet/**", "!$test"]
@@ -42,8 +43,14 @@ linters:
           deny: [*up]
           allow:
             - github.com/dorisync/dorisync/internal/ccr
+            - *recycler
             - &store github.com/dorisync/dorisync/internal/store
             - *job
+        recycler:
+          files: ["**/internal/recycler/**", "!$test"]
+          list-mode: lax
+          deny: [*up]
+          allow: [*store, *job]
         ccr:
           files: ["**/internal/ccr/**", "!$test"]
           list-mode: lax

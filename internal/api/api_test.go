@@ -11,6 +11,7 @@ import (
 	"github.com/dorisync/dorisync/internal/api"
 	"github.com/dorisync/dorisync/internal/fleet"
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/recycler"
 	"github.com/dorisync/dorisync/internal/store"
 )
 
@@ -27,7 +28,7 @@ func handler(t *testing.T) http.Handler {
 	if _, err := st.Create(t.Context(), old); err != nil {
 		t.Fatal(err)
 	}
-	node, err := fleet.Start(t.Context(), st, slog.New(slog.DiscardHandler))
+	node, err := fleet.Start(t.Context(), st, recycler.DefaultPolicy, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/recycler"
 )
 
 func (s *server) describe(w http.ResponseWriter, r *http.Request) {
@@ -35,7 +36,7 @@ func answer(w http.ResponseWriter, reply any, err error) {
 	}
 	if _, invalid := errors.AsType[*job.InvalidError](err); invalid {
 		status = http.StatusBadRequest
-	} else if errors.Is(err, job.ErrNotFound) {
+	} else if errors.Is(err, job.ErrNotFound) || errors.Is(err, recycler.ErrNoEntry) {
 		status = http.StatusNotFound
 	}
 	write(w, status, "application/json", reply)

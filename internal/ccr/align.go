@@ -2,10 +2,8 @@ package ccr
 
 import (
 	"context"
-	"strings"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
-	"github.com/dorisync/dorisync/internal/doris"
 )
 
 // align makes the target's names follow the source's, and puts finished copies in place.
@@ -27,7 +25,10 @@ func (s *session) align(ctx context.Context) error {
 		}
 	}
 	s.state.Misaligned = false
-	return s.sweep(ctx, strangers)
+	if err := s.sweep(ctx, strangers); err != nil {
+		return err
+	}
+	return s.disown(ctx)
 }
 
 func (s *session) strangers(ctx context.Context) (map[string]plan.Stranger, error) {
@@ -46,27 +47,4 @@ func (s *session) strangers(ctx context.Context) (map[string]plan.Stranger, erro
 		}
 	}
 	return strangers, nil
-}
-
-// sweep drops the job's staging tables that no copy will use.
-func (s *session) sweep(ctx context.Context, strangers map[string]plan.Stranger) error {
-names:
-	for name := range strangers {
-		if !strings.HasPrefix(name, plan.StagePrefix(s.job)) || s.state.Displaced[name] != "" {
-			continue
-		}
-		for number := range s.copies {
-			if strings.HasPrefix(name, stagePrefix(s.job, number)) {
-				continue names
-			}
-		}
-		// The name was listed before this write, so if that passes, it is no successor's.
-		if err := s.checkpoint(ctx, nil); err != nil {
-			return err
-		}
-		if err := s.target.Exec(ctx, "DROP TABLE IF EXISTS "+doris.Name(s.spec.Target.Database, name)+" FORCE"); err != nil {
-			return err
-		}
-	}
-	return nil
 }

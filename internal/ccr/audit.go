@@ -23,9 +23,6 @@ const (
 	auditShare = 10
 	// confirmAfter is how soon a finding is looked at again.
 	confirmAfter = 200 * time.Millisecond
-	// A beginTxn that was on its way when the last session ended may arrive for this long.
-	// The transaction of a later one ends by its timeout.
-	lateCallsFor = time.Minute
 )
 
 // auditor is when and where the next audit looks.
@@ -36,6 +33,7 @@ type auditor struct {
 	from, through int64
 	// backends are those that have been seen to keep a binlog, by side and id.
 	backends map[[2]any]bool
+	restore  string // the job's newest that has been seen to end
 }
 
 func (a *auditor) hurry(within time.Duration) {
@@ -62,11 +60,8 @@ func (s *session) audit(ctx context.Context) error {
 }
 
 func (s *session) beginAudit(ctx context.Context) error {
-	if err := s.auditClusters(ctx); err != nil {
-		return err
-	}
-	if time.Since(s.started) < lateCallsFor {
-		if err := s.abortOpenTxns(ctx); err != nil {
+	for _, look := range []func(context.Context) error{s.auditClusters, s.auditTxns, s.auditRestores} {
+		if err := look(ctx); err != nil {
 			return err
 		}
 	}

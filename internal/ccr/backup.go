@@ -10,6 +10,8 @@ import (
 	"github.com/dorisync/dorisync/internal/ccr/plan"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/doris/wire"
+	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/store"
 )
 
 // maxBatchTablets bounds what one backup costs both FEs in memory. A larger table goes alone.
@@ -71,12 +73,9 @@ func (c *copier) backUp(ctx context.Context) error {
 			request.tables[m.Name] = slices.AppendSeq([]string{}, maps.Keys(c.InPlace.Partitions))
 		}
 	}
-	request.announce = func(label string, shared func(table string) bool) error {
-		c.Backup = label
-		for _, m := range c.Members {
-			m.Shared = shared(m.Name)
-		}
-		return c.record(ctx)
+	request.announce = func(label string) error {
+		c.Backup, c.Backups = label, c.Backups+1
+		return c.record(ctx, store.Postings{Enter: []job.Entry{c.copyEntry()}})
 	}
 	side := c.backupSide()
 	slot, release := c.slot(side)
@@ -127,6 +126,7 @@ func (c *copier) describe(ctx context.Context, meta *wire.TableMeta, placer plan
 	}
 	definition, err := c.source.Definition(ctx, c.spec.Source.Database, meta.Name)
 	m := &member{Name: meta.Name, Traits: plan.Observed{Meta: meta, Definition: definition}.Traits()}
+	m.Bytes = size(ctx, c.source, c.spec.Source.Database, meta.Name)
 	if err == nil && placer.Medium("HDD") != placer.Medium("SSD") {
 		m.Media, err = c.source.Media(ctx, c.spec.Source.Database, meta.Name)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
@@ -21,6 +20,9 @@ type copyRecord struct {
 	Members map[int64]*member `json:"members,omitempty"`
 	Backup  string            `json:"backup,omitempty"`
 	Restore string            `json:"restore,omitempty"`
+	Backups int64             `json:"backups,omitempty"` // how many were sent
+	// Arrived says that the restore has finished, while its snapshot was whole.
+	Arrived bool `json:"arrived,omitempty"`
 }
 
 type member struct {
@@ -28,8 +30,7 @@ type member struct {
 	Traits  []string          `json:"traits,omitempty"`
 	Media   map[string]string `json:"media,omitempty"`   // by partition name
 	Defined int               `json:"defined,omitempty"` // as from DefinedColumns
-	// Shared says that another job restores the table from the same snapshot.
-	Shared bool `json:"shared,omitempty"`
+	Bytes   int64             `json:"bytes,omitempty"`
 
 	// Known once the restore has been sent.
 	Contents doris.SnapshotTable `json:"contents,omitzero"`
@@ -57,16 +58,20 @@ func (w *Worker) startCopier(ctx context.Context, record copyRecord) *copier {
 	c := &copier{Worker: w, copyRecord: record, done: make(chan struct{}), results: map[int64]plan.Copied{}}
 	copyCtx, cancel := context.WithCancelCause(ctx)
 	c.cancel = cancel
-	w.copying.Go(func() {
+	w.beside.Go(func() {
 		defer cancel(nil)
 		err := c.run(copyCtx)
+		if errors.Is(err, job.ErrRecycled) {
+			c.report(ctx, "copy_failed", err)
+			err = plan.ErrLater
+		}
 		for _, id := range c.Tables {
 			if _, decided := c.results[id]; !decided {
 				c.results[id] = plan.Copied{Err: err}
 			}
 		}
 		if ctx.Err() == nil {
-			c.tidy(ctx, err != nil)
+			c.tidy(ctx)
 		}
 		close(c.done)
 		select {
@@ -101,19 +106,26 @@ func (c *copier) trouble(ctx context.Context, err error) time.Duration {
 
 // attempt takes the copy from wherever it stands to its end.
 func (c *copier) attempt(ctx context.Context) error {
-	restored, err := c.resume(ctx, c.restoreSide(), &c.Restore)
-	if err != nil {
-		return err
-	}
-	if !restored {
-		if err := c.takeSnapshot(ctx); err != nil || len(c.Members) == 0 {
+	if !c.Arrived {
+		if err := c.transfer(ctx); err != nil || len(c.Members) == 0 {
 			return c.orLater(err)
 		}
-		if err := c.restore(ctx); err != nil {
+		c.Arrived = true
+		if err := c.confirm(ctx); err != nil {
 			return err
 		}
 	}
 	return c.orLater(c.inspect(ctx))
+}
+
+func (c *copier) transfer(ctx context.Context) error {
+	if restored, err := c.resume(ctx, c.restoreSide(), &c.Restore); restored || err != nil {
+		return err
+	}
+	if err := c.takeSnapshot(ctx); err != nil || len(c.Members) == 0 {
+		return err
+	}
+	return c.restore(ctx)
 }
 
 // orLater marks the tables that dropped out of the batch, unless it has failed as a whole.
@@ -132,27 +144,61 @@ func (c *copier) leaveOut(id int64, why error) {
 	c.results[id] = plan.Copied{Err: why}
 }
 
-func (c *copier) record(ctx context.Context) error {
-	return c.save(ctx, store.Change{Items: map[string]any{copyItem(c.Number): c.copyRecord}})
+// copyEntry is the ledger's entry for the backup, its snapshot and the restore.
+func (c *copier) copyEntry() job.Entry {
+	var bytes int64
+	for _, m := range c.Members {
+		bytes += m.Bytes
+	}
+	return c.entry(job.EntryCopy, c.Backup, bytes, place{Source: c.spec.Source, Copy: c.Number, Tables: c.Tables, Restore: c.Restore})
 }
 
-// tidy stops what a failed copy still has running, and frees the source's disk.
-func (c *copier) tidy(ctx context.Context, failed bool) {
-	var errs []error
-	if failed && c.Restore != "" {
-		errs = append(errs, c.target.CancelTransfer(ctx, doris.Restore, c.spec.Target.Database, c.Restore))
+func (c *copier) stagingEntries() (entries []job.Entry) {
+	for _, m := range c.Members {
+		if m.Target != "" && c.InPlace == nil {
+			entries = append(entries, c.stagingEntry(m.Target, m.Bytes, place{Restore: c.Restore}))
+		}
 	}
-	if failed && c.Backup != "" && !sharedLabel(c.Backup) {
-		errs = append(errs, c.source.CancelTransfer(ctx, doris.Backup, c.spec.Source.Database, c.Backup))
+	return entries
+}
+
+func (c *copier) record(ctx context.Context, ledger store.Postings) error {
+	return c.save(ctx, store.Change{Items: map[string]any{copyItem(c.Number): c.copyRecord}, Ledger: ledger})
+}
+
+// confirm stores the record and makes some entries, unless the recycler has marked the snapshot.
+func (c *copier) confirm(ctx context.Context, enter ...job.Entry) error {
+	e := c.copyEntry()
+	return c.record(ctx, store.Postings{Enter: enter, Commit: []job.Entry{e}, Release: []string{e.ID}})
+}
+
+// tidy stops what the copy still has running, and frees the source's disk. That is also the
+// fence against a restore of the snapshot that comes late.
+func (c *copier) tidy(ctx context.Context) {
+	if c.Backup == "" {
+		return
 	}
-	if c.snapshot == nil && c.Backup != "" {
-		c.snapshot, _ = c.source.Snapshot(ctx, c.spec.Source.Database, c.Backup) // there is none if the backup failed
+	e := c.copyEntry()
+	err := c.post(ctx, store.Postings{Abandon: []string{e.ID}})
+	if err == nil {
+		err = c.engine.removeCopy(ctx, e, c.snapshot)
 	}
-	if c.snapshot != nil {
-		own := slices.DeleteFunc(slices.Clone(c.Tables), func(id int64) bool { return c.Members[id] == nil || c.Members[id].Shared })
-		errs = append(errs, c.source.Release(ctx, c.snapshot, own))
+	if err == nil && c.Arrived { // otherwise a request may be on its way still, so the recycler looks again
+		err = c.post(ctx, store.Postings{Forget: []string{e.ID}})
 	}
-	if err := errors.Join(errs...); err != nil {
-		c.log.Warn("a copy could not be cleared away; Doris does so when it times out", "error", err)
+	if err != nil {
+		c.log.Warn("a copy could not be cleared away yet, and is left to the recycler", "error", err)
 	}
+}
+
+// clear removes all that the copy has made, for a job that is deleted.
+func (c *copier) clear(ctx context.Context) error {
+	if c.Backup == "" {
+		return nil
+	}
+	err := c.engine.removeCopy(ctx, c.copyEntry(), c.snapshot)
+	for _, e := range c.stagingEntries() {
+		err = errors.Join(err, c.engine.Remove(ctx, e))
+	}
+	return err
 }

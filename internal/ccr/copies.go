@@ -26,6 +26,7 @@ func (s *session) collectCopies(ctx context.Context) error {
 			return context.Cause(ctx) // it was interrupted, and is for the next worker to pick up
 		}
 		s.state.FinishCopy(c.Copy, c.results)
+		s.state.Copies.Snapshots += c.Backups
 		s.layouts.forget(c.Tables)
 		delete(s.copies, number)
 		if err := s.checkpoint(ctx, map[string]any{copyItem(number): nil}); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/feed"
 	"github.com/dorisync/dorisync/internal/doris"
@@ -17,6 +18,7 @@ import (
 // database's one slot for backups and restores.
 type Engine struct {
 	store    *store.Store
+	lease    time.Duration // of its jobs' ledger entries
 	log      *slog.Logger
 	clusters shared[*doris.Cluster]
 	feeds    shared[*feed.Feed]
@@ -24,8 +26,8 @@ type Engine struct {
 }
 
 // NewEngine returns an engine that keeps its jobs' state in st.
-func NewEngine(st *store.Store, log *slog.Logger) *Engine {
-	return &Engine{store: st, log: log}
+func NewEngine(st *store.Store, lease time.Duration, log *slog.Logger) *Engine {
+	return &Engine{store: st, lease: lease, log: log}
 }
 
 // clusters is a job's two sides.

@@ -66,11 +66,12 @@ func (s *session) markSynced(ctx context.Context, t *plan.Table, synced bool) er
 }
 
 // Dismantle removes what a job with no worker has left on the clusters: open transactions,
-// running copies, snapshots and staging tables. The replicated tables stay.
+// running copies, snapshots and staging tables. The replicated tables stay, and the recycler
+// looks again later, in case that a request was still on its way.
 func (e *Engine) Dismantle(ctx context.Context, j job.Job) error {
 	return e.idle(ctx, j, func(s *session) error {
 		for _, record := range s.copies {
-			(&copier{Worker: s.Worker, copyRecord: record}).tidy(ctx, true)
+			(&copier{Worker: s.Worker, copyRecord: record}).tidy(ctx)
 		}
 		clear(s.copies)
 		objects, err := s.target.Objects(ctx, s.spec.Target.Database)

@@ -32,6 +32,9 @@ const (
 
 // applyLoads applies as many of the records as it can.
 func (s *session) applyLoads(ctx context.Context, records []binlog.Record) error {
+	if s.spec.ReuseLabels {
+		records = records[:min(len(records), txnsAhead)] // the ledger has to list each label
+	}
 	if ok, err := s.loadLayouts(ctx, s.state.LoadedTables(records)); !ok {
 		return err
 	}
@@ -43,6 +46,9 @@ func (s *session) applyLoads(ctx context.Context, records []binlog.Record) error
 	if taken == 0 {
 		s.layouts.forget(records[0].Tables)
 		return nil
+	}
+	if err := s.enterTxns(ctx, txns); err != nil {
+		return err
 	}
 	if err := s.pipeline(ctx, txns); err != nil {
 		return s.loadFailed(ctx, err)
@@ -173,7 +179,7 @@ func (s *session) commit(ctx context.Context, f *flight) error {
 	}
 
 	commit := f.Commit(f.txn.ID)
-	if err := s.intend(ctx, &intent{Commit: &commit}); err != nil {
+	if err := s.intend(ctx, &intent{Commit: &commit}, s.open.entry); err != nil {
 		return err
 	}
 	s.monitor.wait(fmt.Sprintf("the target to publish transaction %d", f.txn.ID))

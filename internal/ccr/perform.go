@@ -7,6 +7,8 @@ import (
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
 	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/store"
 )
 
 // lateStatementGrace is how long a statement in doubt gets to take effect before it is
@@ -38,7 +40,14 @@ func (s *session) send(ctx context.Context, step plan.Step, before string) error
 			return err // any other refusal is from a version that needs no such setting
 		}
 	}
-	if err := s.intend(ctx, &intent{Step: &step, Session: conn.ID, Before: before}); err != nil {
+	in := &intent{Step: &step, Session: conn.ID, Before: before}
+	if err := s.enterStep(ctx, in); errors.Is(err, job.ErrRecycled) {
+		s.state.LostStaged(s.state.Tables[step.Tables[0]], err.Error())
+		return s.conclude(ctx)
+	} else if err != nil {
+		return err
+	}
+	if err := s.intend(ctx, in); err != nil {
 		return err
 	}
 
@@ -64,12 +73,37 @@ func (s *session) send(ctx context.Context, step plan.Step, before string) error
 	return errors.Join(refusal, s.conclude(ctx))
 }
 
+// enterStep commits, in the ledger, the staging table that a step installs and the table
+// that it sets aside.
+func (s *session) enterStep(ctx context.Context, in *intent) error {
+	var p store.Postings
+	if in.Step.Install {
+		m := s.state.Tables[in.Step.Tables[0]].Staged
+		p.Commit = []job.Entry{s.stagingEntry(m.Name, m.Bytes, place{ID: m.ID, Session: in.Session})}
+		in.Staging = p.Commit[0].ID
+	}
+	if k := in.Step.Keeps; k != nil {
+		in.KeptBytes = size(ctx, s.target, s.spec.Target.Database, in.Step.Watch[0])
+		p.Enter = []job.Entry{s.keptEntry(*k, in.KeptBytes, in.Session)}
+		p.Commit = append(p.Commit, p.Enter...)
+	}
+	if p.Commit == nil {
+		return nil
+	}
+	return s.post(ctx, p)
+}
+
 func (s *session) finish(ctx context.Context, step plan.Step, after plan.Outcome) error {
 	unexpected := s.state.Finish(step, after)
 	if unexpected == nil {
 		s.monitor.succeed()
 	}
-	return errors.Join(unexpected, s.conclude(ctx))
+	var ledger store.Postings
+	if k := step.Keeps; k != nil { // entered anew, since a pass may have looked before the step ran
+		ledger.Enter = []job.Entry{s.keptEntry(*k, s.intent.KeptBytes, doris.SessionID{})}
+		ledger.Abandon = []string{ledger.Enter[0].ID}
+	}
+	return errors.Join(unexpected, s.concludeWith(ctx, ledger))
 }
 
 // settleStep cuts off whoever was about to send the step, and then completes it.

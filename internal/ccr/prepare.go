@@ -15,6 +15,12 @@ import (
 // prepare settles what the last session left, and carries out the operator's orders.
 func (s *session) prepare(ctx context.Context) error {
 	s.publish()
+	if !s.revived { // a long pause need not cost a copy, unless its removal has begun
+		if err := s.engine.store.Renew(ctx, s.job, s.engine.lease, true); err != nil {
+			return err
+		}
+		s.revived = true
+	}
 	orders := slices.DeleteFunc(slices.Clone(s.job.Orders), func(o job.Order) bool { return o.Number <= s.state.LastOrder })
 	copyAll := slices.ContainsFunc(orders, func(o job.Order) bool { return o.Kind == job.CopyAll })
 	if copyAll {

@@ -11,8 +11,13 @@ import (
 
 // restore sends the snapshot to the target and waits for it to arrive. Whole tables get
 // staging names that have never been used, so a restore that comes late only makes a
-// stray table.
+// stray table. One in place would rewind its partitions, unless its snapshot is gone by then.
 func (c *copier) restore(ctx context.Context) error {
+	if c.InPlace != nil {
+		if err := c.source.CanRelease(ctx, c.snapshot); err != nil {
+			return err
+		}
+	}
 	side := c.restoreSide()
 	slot, release := c.slot(side)
 	defer release()
@@ -39,7 +44,7 @@ func (c *copier) restore(ctx context.Context) error {
 		return err
 	}
 	c.Restore = request.Label
-	if err := c.record(ctx); err != nil {
+	if err := c.confirm(ctx, c.stagingEntries()...); err != nil {
 		return err
 	}
 	if err := c.submit(ctx, func() error { return c.target.StartRestore(ctx, request) }); err != nil {
@@ -63,7 +68,7 @@ func (c *copier) inspect(ctx context.Context) error {
 		if doris.Passing(err) {
 			return err
 		}
-		c.results[id] = plan.Copied{Err: err, Unparsed: defined < m.Defined, Source: m.Contents, Barrier: m.Barrier, Traits: m.Traits, Target: restored}
+		c.results[id] = plan.Copied{Err: err, Unparsed: defined < m.Defined, Source: m.Contents, Barrier: m.Barrier, Traits: m.Traits, Target: restored, Bytes: m.Bytes}
 	}
 	return nil
 }

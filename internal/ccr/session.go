@@ -3,6 +3,7 @@ package ccr
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -24,6 +25,7 @@ type session struct {
 	*Worker
 	state  *plan.State
 	intent *intent
+	open   openTxns
 	copies map[int64]copyRecord
 
 	reader   *reader
@@ -59,7 +61,7 @@ func (w *Worker) newSession(ctx context.Context) (*session, error) {
 	w.source.Remember(s.state.SourceFrontends)
 	w.target.Remember(s.state.TargetFrontends)
 	s.saved = s.state.Progress
-	return s, nil
+	return s, s.inheritTxns(ctx)
 }
 
 // run returns nil only if ctx ended between two steps.
@@ -78,7 +80,8 @@ func (s *session) run(ctx context.Context) error {
 			return err
 		}
 		if ctx.Err() != nil {
-			return s.checkpoint(context.WithoutCancel(ctx), nil)
+			ctx := context.WithoutCancel(ctx)
+			return errors.Join(s.checkpoint(ctx, nil), s.forgetTxns(ctx))
 		}
 		if err := s.applyNext(ctx); err != nil {
 			return err
@@ -144,11 +147,15 @@ func (s *session) checkpointDue() bool {
 
 // checkpoint stores what has changed in the state, and extra items with it, atomically.
 func (s *session) checkpoint(ctx context.Context, extra map[string]any) error {
+	return s.checkpointWith(ctx, extra, store.Postings{})
+}
+
+func (s *session) checkpointWith(ctx context.Context, extra map[string]any, ledger store.Postings) error {
 	items, events := s.state.Changes()
 	for item, value := range extra {
 		items[item] = value
 	}
-	if err := s.save(ctx, store.Change{Items: items, Events: events}); err != nil {
+	if err := s.save(ctx, store.Change{Items: items, Events: events, Ledger: ledger}); err != nil {
 		return err
 	}
 	s.saved, s.savedAt = s.state.Progress, time.Now()

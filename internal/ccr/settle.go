@@ -8,6 +8,8 @@ import (
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
 	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/store"
 )
 
 // An intent is an effect on the target that has been stored, under the job's epoch, but may
@@ -20,20 +22,36 @@ type intent struct {
 	Step    *plan.Step      `json:"step,omitempty"`
 	Session doris.SessionID `json:"session,omitzero"` // the connection that the step is sent on
 	Before  string          `json:"before,omitempty"` // the digest of the watched tables
+	// Staging is the ledger entry of the table that the step installs, and KeptBytes the size
+	// of the one that it sets aside.
+	Staging   string `json:"staging,omitempty"`
+	KeptBytes int64  `json:"kept_bytes,omitempty"`
 }
 
 // publishTimeout is how long a committed transaction may stay invisible before that is an error.
 const publishTimeout = 10 * time.Second
 
-func (s *session) intend(ctx context.Context, in *intent) error {
-	s.intent = in
-	return s.checkpoint(ctx, map[string]any{intentItem: in})
+// intend stores an intent, unless the recycler has marked one of the entries that it commits.
+func (s *session) intend(ctx context.Context, in *intent, commits ...job.Entry) error {
+	err := s.checkpointWith(ctx, map[string]any{intentItem: in}, store.Postings{Commit: commits})
+	if err == nil {
+		s.intent = in
+	}
+	return err
 }
 
 // conclude ends the intent, and stores what came of it.
-func (s *session) conclude(ctx context.Context) error {
+func (s *session) conclude(ctx context.Context) error { return s.concludeWith(ctx, store.Postings{}) }
+
+func (s *session) concludeWith(ctx context.Context, ledger store.Postings) error {
+	switch in := s.intent; {
+	case in != nil && in.Commit != nil:
+		ledger.Release = []string{s.open.entry.ID}
+	case in != nil && in.Staging != "":
+		ledger.Release = []string{in.Staging} // the next sweep forgets it
+	}
 	s.intent = nil
-	return s.checkpoint(context.WithoutCancel(ctx), map[string]any{intentItem: nil})
+	return s.checkpointWith(context.WithoutCancel(ctx), map[string]any{intentItem: nil}, ledger)
 }
 
 // settle finds out what became of the open intent, and aborts the job's open transactions.
@@ -48,7 +66,7 @@ func (s *session) settle(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return s.abortOpenTxns(ctx)
+	return s.abortInherited(ctx)
 }
 
 func (s *session) settleCommit(ctx context.Context) error {
@@ -101,23 +119,4 @@ func (s *session) committed(ctx context.Context) error {
 	s.state.Committed(*s.intent.Commit)
 	s.monitor.succeed()
 	return s.conclude(ctx)
-}
-
-// abortOpenTxns rolls back the transactions that were begun but never got an intent. They
-// can never be committed, but would hold rowsets on the BEs until they time out.
-func (s *session) abortOpenTxns(ctx context.Context) error {
-	ids, err := s.target.OpenTxns(ctx, s.spec.Target.Database, labelPrefix(s.job))
-	if err != nil || len(ids) == 0 {
-		return err
-	}
-	// They were listed before this write, so if it passes, none of them is a successor's.
-	if err := s.checkpoint(ctx, nil); err != nil {
-		return err
-	}
-	for _, id := range ids {
-		if err := s.target.Rollback(ctx, s.spec.Target.Database, id, "dorisync: left open by an earlier attempt"); doris.Passing(err) {
-			return err
-		}
-	}
-	return nil
 }

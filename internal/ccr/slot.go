@@ -34,7 +34,7 @@ type backupRequest struct {
 	tables map[string][]string // as for StartBackup
 	alone  bool
 	// announce stores the backup's label in the requesting job, before the backup is sent.
-	announce func(label string, shared func(table string) bool) error
+	announce func(label string) error
 	started  chan error
 }
 
@@ -108,16 +108,13 @@ func (s *slot) lead(r *backupRequest, label string, start func(string, map[strin
 	if len(party) > 1 {
 		label = sharedLabelPrefix + rand.Text()
 	}
-	tables, takers := map[string][]string{}, map[string]int{}
+	tables := map[string][]string{}
 	for _, request := range party {
 		maps.Copy(tables, request.tables)
-		for name := range request.tables {
-			takers[name]++
-		}
 	}
 	errs := make([]error, len(party))
 	for i, request := range party {
-		errs[i] = request.announce(label, func(table string) bool { return takers[table] > 1 })
+		errs[i] = request.announce(label)
 	}
 	err := errs[0]
 	if err == nil {

@@ -95,6 +95,9 @@ func (c *copier) watch(ctx context.Context, s side, label *string) error {
 			c.monitor.failCopy(c.Number, nil)
 			return nil
 		case t.Trouble != nil:
+			if err := c.confirm(ctx); err != nil { // the trouble may be that the snapshot was recycled
+				return err
+			}
 			c.trouble(ctx, t.Trouble)
 			patience = failingPatience * c.spec.StallAfter
 		}

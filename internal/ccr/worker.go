@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,12 +35,13 @@ type Worker struct {
 	monitor monitor
 	labels  atomic.Int64
 
-	stop context.CancelFunc
-	done chan struct{}
+	stop   context.CancelFunc
+	done   chan struct{}
+	beside sync.WaitGroup // the goroutines beside the session's
 
 	// What outlives a session. Losing it costs time and nothing else.
 	copiers   map[int64]*copier
-	copying   sync.WaitGroup
+	revived   bool
 	copyEnded chan struct{}
 	lost      map[plan.LostVersion]bool
 	maxLoads  int
@@ -55,9 +57,11 @@ func (e *Engine) Start(ctx context.Context, j job.Job) *Worker {
 	go func() {
 		defer close(w.done)
 		defer w.release()
+		w.beside.Go(func() { w.renew(ctx) })
 		w.run(ctx)
 		w.stop()
-		w.copying.Wait()
+		w.beside.Wait()
+		w.clearOrphans(ctx)
 	}()
 	return w
 }
@@ -126,6 +130,7 @@ func (w *Worker) report(ctx context.Context, kind string, failure error) {
 }
 
 func (w *Worker) save(ctx context.Context, change store.Change) error {
+	change.Ledger.Lease = w.engine.lease
 	if err := w.engine.store.Save(ctx, w.job, change); err != nil {
 		return err
 	}
@@ -156,9 +161,29 @@ func (w *Worker) windDown(ctx context.Context) {
 	}
 }
 
+// clearOrphans is for a worker that finds its job deleted. If it was frozen meanwhile, it may
+// have started a backup or a restore since, and no successor will look for that.
+func (w *Worker) clearOrphans(ctx context.Context) {
+	if len(w.copiers) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDownTimeout)
+	defer cancel()
+	if now, err := w.engine.store.Get(ctx, w.spec.Name); now.ID == w.job.ID || unless(job.ErrNotFound, err) != nil {
+		return
+	}
+	for _, c := range w.copiers {
+		if err := c.clear(ctx); err != nil {
+			w.log.Warn("a copy of the deleted job could not be cleared away", "error", err)
+		}
+	}
+}
+
 // labelPrefix starts every label of a job. Names stay out of labels, so that no name can
 // make one too long or illegal.
 func labelPrefix(j job.Job) string { return "dorisync_" + j.ID + "_" }
 
 // unique returns a text that the job has never used before.
-func (w *Worker) unique() string { return fmt.Sprintf("%d_%d", w.job.Epoch, w.labels.Add(1)) }
+func (w *Worker) unique() string {
+	return fmt.Sprintf("%s_%d", strconv.FormatInt(w.job.Epoch, 36), w.labels.Add(1))
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dorisync/dorisync/internal/recycler"
 	"github.com/dorisync/dorisync/internal/sandbox/demo"
 )
 
@@ -55,7 +56,7 @@ func runDemo(cmd *cobra.Command, duration time.Duration) (err error) {
 	}
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	served := make(chan error, 1)
-	go func() { served <- serve(lasting, l, filepath.Join(dir, "dorisync.db"), log) }()
+	go func() { served <- serve(lasting, l, filepath.Join(dir, "dorisync.db"), recycler.DefaultPolicy, log) }()
 
 	err = d.Run(cmd.Context(), l.Addr().String(), duration)
 	stopDaemon()

@@ -13,11 +13,15 @@ import (
 
 	"github.com/dorisync/dorisync/internal/api"
 	"github.com/dorisync/dorisync/internal/fleet"
+	"github.com/dorisync/dorisync/internal/recycler"
 	"github.com/dorisync/dorisync/internal/store"
 )
 
+const defaultListen = "127.0.0.1:9190"
+
 func serveCommand() *cobra.Command {
 	var listen, path, levelName string
+	var policy recycler.Policy
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the daemon",
@@ -31,28 +35,32 @@ func serveCommand() *cobra.Command {
 			if path == "" {
 				return errors.New("--store is empty: give the path of a SQLite file, which need not exist")
 			}
+			if err := checkRecycler(policy); err != nil {
+				return err
+			}
 			l, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", listen)
 			if err != nil {
 				return fmt.Errorf("%w; give --listen a free HOST:PORT", err)
 			}
-			return serve(cmd.Context(), l, path, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})))
+			return serve(cmd.Context(), l, path, policy, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})))
 		},
 	}
-	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:9190", "`HOST:PORT` to serve HTTP on")
+	cmd.Flags().StringVar(&listen, "listen", defaultListen, "`HOST:PORT` to serve HTTP on")
 	cmd.Flags().StringVar(&path, "store", "dorisync.db", "`PATH` of the SQLite file that holds the jobs")
 	cmd.Flags().StringVar(&levelName, "log-level", "info", "debug, info, warn or error")
+	recyclerFlags(cmd.Flags(), &policy)
 	return cmd
 }
 
 // serve runs the daemon on l until ctx ends.
-func serve(ctx context.Context, l net.Listener, path string, log *slog.Logger) (err error) {
+func serve(ctx context.Context, l net.Listener, path string, policy recycler.Policy, log *slog.Logger) (err error) {
 	defer l.Close()
 	st, err := store.Open(ctx, path)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, st.Close()) }()
-	node, err := fleet.Start(ctx, st, log)
+	node, err := fleet.Start(ctx, st, policy, log)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,9 @@ package doris
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -90,6 +93,22 @@ func (c *Cluster) DefinedColumns(ctx context.Context, database, table string) (n
 		}
 	}
 	return n, err
+}
+
+// Size returns the bytes that a table's replicas held when the BEs last reported.
+func (c *Cluster) Size(ctx context.Context, database, table string) (int64, error) {
+	rows, err := c.query(ctx, "SHOW DATA FROM "+Name(database, table))
+	if len(rows) == 0 {
+		return 0, err
+	}
+	return parseSize(rows[len(rows)-1]["Size"]) // the total
+}
+
+// parseSize reads a size such as "1.500 KB".
+func parseSize(text string) (int64, error) {
+	number, unit, _ := strings.Cut(strings.TrimSpace(text), " ")
+	n, err := strconv.ParseFloat(number, 64)
+	return int64(math.Round(math.Ldexp(n, 10*(slices.Index([]string{"KB", "MB", "GB", "TB", "PB"}, unit)+1)))), err
 }
 
 // Media maps the name of each partition to its storage medium, HDD or SSD.

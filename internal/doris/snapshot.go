@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 
@@ -249,6 +250,23 @@ func (c *Cluster) Release(ctx context.Context, s *Snapshot, tables []int64) erro
 		}
 	}
 	return errors.Join(slices.Collect(maps.Values(failures))...)
+}
+
+// CanRelease fails unless the BEs that hold a snapshot can be reached on their Thrift ports.
+func (c *Cluster) CanRelease(ctx context.Context, s *Snapshot) error {
+	backends, err := c.Backends(ctx)
+	if err != nil || s.bare {
+		return err
+	}
+	for _, id := range slices.Compact(slices.Sorted(maps.Values(s.backendOf))) {
+		address := backends[id].RPC.String()
+		conn, err := (&net.Dialer{Timeout: probeTimeout}).DialContext(ctx, "tcp", address)
+		if err != nil {
+			return fmt.Errorf("%s is out of reach, so its snapshot could not be released", c.hop("BE", address))
+		}
+		_ = conn.Close()
+	}
+	return nil
 }
 
 func (c *Cluster) release(ctx context.Context, b Backend, path string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dorisync/dorisync/internal/doris/wire"
@@ -100,15 +101,14 @@ func (c *Cluster) TxnState(ctx context.Context, database string, id int64) (TxnS
 	return TxnState(rows[0]["TransactionStatus"]), tidy(rows[0]["ErrMsg"]), nil
 }
 
-// OpenTxns lists the uncommitted transactions whose labels start with prefix, which must
-// hold only letters, digits and underscores.
-func (c *Cluster) OpenTxns(ctx context.Context, database, prefix string) ([]int64, error) {
+// OpenTxns returns, by id, the labels of the uncommitted transactions whose labels start with prefix.
+func (c *Cluster) OpenTxns(ctx context.Context, database, prefix string) (map[int64]string, error) {
 	rows, err := c.query(ctx, fmt.Sprintf("SHOW TRANSACTION FROM %s WHERE label LIKE %s", Name(database), Escaped(prefix+"%")))
-	var ids []int64
+	open := map[int64]string{}
 	for _, r := range rows {
-		if TxnState(r["TransactionStatus"]) == TxnPrepare {
-			ids = append(ids, r.int("TransactionId"))
+		if TxnState(r["TransactionStatus"]) == TxnPrepare && strings.HasPrefix(r["Label"], prefix) {
+			open[r.int("TransactionId")] = r["Label"]
 		}
 	}
-	return ids, err
+	return open, err
 }

@@ -11,14 +11,17 @@ import (
 
 	"github.com/dorisync/dorisync/internal/ccr"
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/recycler"
 	"github.com/dorisync/dorisync/internal/store"
 )
 
 // Node runs all the jobs of one store.
 type Node struct {
-	store  *store.Store
-	engine *ccr.Engine
-	log    *slog.Logger
+	store     *store.Store
+	engine    *ccr.Engine
+	recycler  *recycler.Recycler
+	recycling sync.WaitGroup
+	log       *slog.Logger
 	// life ends the workers, whatever became of the requests that started them.
 	life context.Context
 	end  context.CancelFunc
@@ -35,9 +38,11 @@ type seat struct {
 }
 
 // Start takes over the store's jobs, and runs those that are not paused until Close.
-func Start(ctx context.Context, st *store.Store, log *slog.Logger) (*Node, error) {
-	n := &Node{store: st, engine: ccr.NewEngine(st, log), log: log, seats: map[string]*seat{}}
+func Start(ctx context.Context, st *store.Store, policy recycler.Policy, log *slog.Logger) (*Node, error) {
+	n := &Node{store: st, engine: ccr.NewEngine(st, policy.Lease, log), log: log, seats: map[string]*seat{}}
 	n.life, n.end = context.WithCancel(context.WithoutCancel(ctx))
+	n.recycler = &recycler.Recycler{Store: st, Things: n.engine, Policy: policy, Log: log}
+	n.recycling.Go(func() { n.recycler.Run(n.life) })
 	jobs, err := st.List(ctx)
 	for _, j := range jobs {
 		if err == nil {
@@ -54,6 +59,7 @@ func Start(ctx context.Context, st *store.Store, log *slog.Logger) (*Node, error
 // Close stops all jobs, and returns when each has settled the step that it was in.
 func (n *Node) Close() {
 	n.end()
+	n.recycling.Wait()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, s := range n.seats {
@@ -153,10 +159,21 @@ func (n *Node) Status(ctx context.Context, name string) (job.Status, error) {
 	return inspect(ctx, n, name, n.engine.Status)
 }
 
-// Describe is Status with events and lag.
+// Describe is Status with events, lag, and what the job has in the ledger.
 func (n *Node) Describe(ctx context.Context, name string) (job.Status, error) {
-	return inspect(ctx, n, name, n.engine.Describe)
+	const listed = 100
+	return inspect(ctx, n, name, func(ctx context.Context, j job.Job, w *ccr.Worker) (job.Status, error) {
+		status, err := n.engine.Describe(ctx, j, w)
+		if err == nil {
+			status.Held, err = n.recycler.Held(ctx, j.ID)
+			status.Held.Entries = status.Held.Entries[max(0, status.Held.Count-listed):]
+		}
+		return status, err
+	})
 }
+
+// Recycler returns the store's recycler, which every node runs.
+func (n *Node) Recycler() *recycler.Recycler { return n.recycler }
 
 // Lag asks the source what a job has yet to apply.
 func (n *Node) Lag(ctx context.Context, name string) (job.Lag, error) {

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -33,6 +34,8 @@ type Entry struct {
 	// Expires and Marked are by the store's clock.
 	Expires time.Time `json:"expires"`
 	Marked  time.Time `json:"marked,omitzero"`
+	// Due is the earliest time at which it is removed, unless it is renewed.
+	Due time.Time `json:"due"`
 	// Failure is why the last attempt to remove it failed.
 	Failure string `json:"failure,omitempty"`
 
@@ -41,6 +44,8 @@ type Entry struct {
 	// Where is how the engine that made the entry finds the thing again. It holds passwords.
 	Where []byte `json:"-"`
 }
+
+func (e Entry) String() string { return strings.ReplaceAll(string(e.Kind), "_", " ") + " " + e.Name }
 
 // EntryKind says what an entry stands for.
 type EntryKind string
@@ -72,6 +77,7 @@ func (j Job) Entry(kind EntryKind, key string) Entry {
 
 // Held sums up a job's entries.
 type Held struct {
+	Count   int     `json:"count"`
 	Bytes   int64   `json:"bytes"`
 	Entries []Entry `json:"entries"`
 }

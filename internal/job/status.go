@@ -20,6 +20,8 @@ type Status struct {
 	Tables          []TableStatus `json:"tables"`
 	Events          []Event       `json:"events"`
 	Copies          Copies        `json:"copies"`
+	// Held is what the job has in the ledger.
+	Held Held `json:"held"`
 
 	Progress Progress `json:"-"`
 }
@@ -85,6 +87,8 @@ type Copies struct {
 	Full      int64 `json:"full"`
 	Table     int64 `json:"table"`
 	Partition int64 `json:"partition"`
+	// Snapshots counts the backups of the copies that have ended. Each leaves a folder on the source's FE.
+	Snapshots int64 `json:"snapshots"`
 }
 
 // Progress is the detail that ccr-syncer's clients expect beside a Status.

@@ -124,10 +124,8 @@ func (s *State) auditNames(a *Audit) []finding {
 	}
 	return []finding{{fmt.Sprint(names), func() {
 		for _, id := range slices.Sorted(maps.Keys(names)) {
-			t, source := s.Tables[id], a.Catalog.Tables[id]
-			if source == nil && !a.Catalog.Dropped[id] {
-				s.vanish(t)
-			} else if t == nil && source.Type == "MATERIALIZED_VIEW" { // it needs no copy, not even to fail
+			// An asynchronous materialized view needs no copy, not even one that fails.
+			if source := a.Catalog.Tables[id]; s.Tables[id] == nil && source != nil && source.Type == "MATERIALIZED_VIEW" {
 				s.Tables[id] = &Table{ID: id, Wanted: s.TargetName(source.Name) != ""}
 			}
 		}

@@ -37,6 +37,7 @@ type Copied struct {
 	Traits  []string
 	// Target is the restored table.
 	Target Observed
+	Bytes  int64
 	// Unparsed says that the target could not read the table's synchronous materialized views.
 	Unparsed bool
 }
@@ -121,7 +122,7 @@ func (s *State) FinishCopy(c Copy, results map[int64]Copied) {
 }
 
 func (s *State) stage(t *Table, c Copy, result Copied) {
-	m := &Mirror{Barrier: result.Barrier, Unparsed: result.Unparsed, Indexes: map[int64]string{}}
+	m := &Mirror{Barrier: result.Barrier, Bytes: result.Bytes, Unparsed: result.Unparsed, Indexes: map[int64]string{}}
 	m.observe(result.Target)
 	m.Tolerated = differences(result.Traits, result.Target.Traits())
 	for name, from := range result.Source.Partitions {

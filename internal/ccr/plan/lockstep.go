@@ -64,7 +64,7 @@ func (s *State) Admits(step Step, now Outcome) bool {
 		t := s.Tables[id]
 		if m := t.Staged; m != nil && slices.Contains(step.Watch, m.Name) {
 			if change := m.Check(now.Tables[m.Name].Meta); change != nil {
-				s.lostStaged(t, *change)
+				s.LostStaged(t, "in the staging table, "+change.What)
 				admits = false
 			}
 		}

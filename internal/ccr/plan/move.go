@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -76,7 +77,7 @@ func (s *State) NextMove(strangers map[string]Stranger) (Step, bool) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(strangers)) {
 		if strangers[name].ID != 0 && s.surplus(name) {
-			return *s.evict(name, strangers), true
+			return *s.evict(name, strangers, "the source has no table of this name"), true
 		}
 	}
 	return Step{}, false
@@ -88,31 +89,22 @@ func (s *State) retire(t *Table, _ map[string]Stranger) *Step {
 	if t.Wanted || m == nil {
 		return nil
 	}
-	keep := m.Keep || t.Name != "" || s.spec.IsTableJob()
 	heir := s.find(func(u *Table) bool { return s.TargetName(u.Name) == m.Name })
 	switch {
 	case heir != nil && heir.Target == nil:
-		s.bequeath(t, heir, keep)
+		s.bequeath(t, heir)
 		return nil
-	case heir != nil && !keep:
-		step := s.replace(m, heir.Target, false)
-		step.Tables = []int64{heir.ID, t.ID}
-		return step
-	case s.spec.IsTableJob():
+	case heir != nil || s.spec.IsTableJob(): // the heir swaps with it first, so that the name never lacks a table
 		return nil
-	case keep:
-		step := s.setAside(m.Name, keptName(m.Name, m.ID))
-		step.Tables, step.Moves = []int64{t.ID}, map[int64]string{m.ID: ""}
-		return step
 	}
-	// Without FORCE, so that the table stays in the target's recycle bin for a while.
-	return &Step{SQL: "DROP TABLE " + s.quoted(m.Name), Tables: []int64{t.ID}, Watch: []string{m.Name}, Moves: map[int64]string{m.ID: ""}}
+	step := s.setAside(m, cmp.Or(t.Was, m.Name), t.Cause)
+	step.Tables = []int64{t.ID}
+	return step
 }
 
 // bequeath leaves a table in place for its readers until the heir to its name is copied.
-func (s *State) bequeath(t, heir *Table, keep bool) {
+func (s *State) bequeath(t, heir *Table) {
 	heir.Target, t.Target = t.Target, nil
-	heir.Target.Keep = keep
 	if heir.Create != "" {
 		s.recopy(heir, "the table was dropped and created again")
 	} else if !heir.Repair.Ordered && heir.State == job.TableRepairing && (heir.Target.Foreign || s.spec.RequireApproval) {
@@ -131,12 +123,12 @@ func (s *State) follow(t *Table, strangers map[string]Stranger) *Step {
 		return nil
 	}
 	if _, taken := strangers[name]; taken {
-		return s.evict(name, strangers)
+		return s.evict(name, strangers, nameNeeded)
 	}
 	step := s.renameStep(m, name)
 	step.Tables = []int64{t.ID}
 	if other := s.holder(name); other != nil {
-		step = s.replace(other.Target, m, true)
+		step = s.swap(other.Target, m)
 		step.Tables = []int64{t.ID, other.ID}
 	}
 	return step
@@ -151,14 +143,14 @@ func (s *State) establish(t *Table, strangers map[string]Stranger) *Step {
 	stranger, taken := strangers[name]
 	switch {
 	case taken && stranger.ID == 0:
-		return s.evict(name, strangers)
+		return s.evict(name, strangers, nameNeeded)
 	case taken && t.Staged == nil:
 		s.recopy(t, "the target has another table of this name")
 		return nil
 	case t.Staged == nil:
 		return s.createStep(t, name)
 	case taken:
-		return s.install(t, &Mirror{ID: stranger.ID, Name: name, Keep: true}, strangers)
+		return s.install(t, &Mirror{ID: stranger.ID, Name: name, Foreign: true}, strangers)
 	}
 	return s.install(t, t.Target, strangers)
 }
@@ -167,10 +159,13 @@ func (s *State) establish(t *Table, strangers map[string]Stranger) *Step {
 func (s *State) install(t *Table, old *Mirror, strangers map[string]Stranger) *Step {
 	step := s.renameStep(t.Staged, s.TargetName(t.Name))
 	if old != nil {
-		step = s.replace(old, t.Staged, old.Keep)
-	}
-	if old != nil && old.Keep {
-		step.Displaced = map[string]string{t.Staged.Name: keptName(old.Name, old.ID)}
+		cause := "replaced by a copy: " + t.Cause
+		if old.Foreign {
+			cause = "replaced by a copy, though it held somebody else's data"
+		}
+		step = s.swap(old, t.Staged)
+		step.Moves[old.ID], step.Keeps = "", kept(old.ID, old.Name, cause)
+		step.Keeps.Names = append(step.Keeps.Names, t.Staged.Name)
 		strangers[t.Staged.Name] = Stranger{ID: old.ID}
 		delete(strangers, old.Name)
 	}
@@ -184,26 +179,35 @@ func (s *State) keepDisplaced(strangers map[string]Stranger) *Step {
 	for _, name := range slices.Sorted(maps.Keys(s.Displaced)) {
 		if _, there := strangers[name]; there {
 			delete(strangers, name)
-			return s.setAside(name, s.Displaced[name])
+			step := s.renameStep(&Mirror{Name: name}, s.Displaced[name])
+			step.Moves = nil
+			return step
 		}
 	}
 	s.Displaced = nil
 	return nil
 }
 
-func (s *State) evict(name string, strangers map[string]Stranger) *Step {
+const nameNeeded = "a table of the source needs its name"
+
+func (s *State) evict(name string, strangers map[string]Stranger, cause string) *Step {
 	stranger := strangers[name]
 	delete(strangers, name)
 	if stranger.View {
 		s.DropView(name)
 		return &Step{SQL: "DROP VIEW IF EXISTS " + s.quoted(name)}
 	}
-	return s.setAside(name, keptName(name, stranger.ID))
+	return s.setAside(&Mirror{ID: stranger.ID, Name: name}, name, cause)
 }
 
-func (s *State) setAside(name, kept string) *Step {
-	step := s.renameStep(&Mirror{Name: name}, kept)
-	step.Moves, step.Note = nil, "a table that the job displaced is kept as "+kept
+func kept(id int64, was, cause string) *Kept {
+	return &Kept{ID: id, Was: was, Cause: cause, Names: []string{keptName(was, id)}}
+}
+
+func (s *State) setAside(m *Mirror, was, cause string) *Step {
+	k := kept(m.ID, was, cause)
+	step := s.renameStep(m, k.Names[0])
+	step.Moves[m.ID], step.Keeps = "", k
 	return step
 }
 
@@ -215,17 +219,13 @@ func (s *State) renameStep(m *Mirror, name string) *Step {
 	}
 }
 
-// replace gives old's name to another table. Without swap, old goes to the recycle bin.
-func (s *State) replace(old, with *Mirror, swap bool) *Step {
-	step := &Step{
-		SQL:   fmt.Sprintf(`ALTER TABLE %s REPLACE WITH TABLE %s PROPERTIES ("swap" = "%t")`, s.quoted(old.Name), doris.Name(with.Name), swap),
-		Watch: []string{old.Name, with.Name},
-		Moves: map[int64]string{with.ID: old.Name, old.ID: ""},
+// swap exchanges two tables' names, atomically for their readers.
+func (s *State) swap(a, b *Mirror) *Step {
+	return &Step{
+		SQL:   fmt.Sprintf(`ALTER TABLE %s REPLACE WITH TABLE %s PROPERTIES ("swap" = "true")`, s.quoted(a.Name), doris.Name(b.Name)),
+		Watch: []string{a.Name, b.Name},
+		Moves: map[int64]string{a.ID: b.Name, b.ID: a.Name},
 	}
-	if swap {
-		step.Moves[old.ID] = with.Name
-	}
-	return step
 }
 
 func (s *State) createStep(t *Table, name string) *Step {

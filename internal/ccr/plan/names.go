@@ -109,7 +109,7 @@ func (s *State) assign(names map[int64]string, cause string) {
 	}
 	for _, t := range s.Sorted() {
 		if id, ok := taken[t.Name]; ok && id != t.ID && t.Name != "" {
-			s.vanish(t)
+			s.rename(t, "") // it has gone with no record
 		}
 		s.review(t, cause)
 	}
@@ -123,16 +123,11 @@ func (s *State) rename(t *Table, name string) {
 	if t.Repair.Partial && name != t.Name {
 		s.widen(t, "the table was renamed")
 	}
+	if name == "" && t.Name != "" && t.Target != nil {
+		t.Was = t.Target.Name
+	}
 	t.Name = name
 	s.touch(t)
-}
-
-// vanish handles a table that is gone with no record of its drop.
-func (s *State) vanish(t *Table) {
-	if t.Target != nil {
-		t.Target.Keep = true
-	}
-	s.rename(t, "")
 }
 
 // review starts or ends the replication of a table as its name demands.
@@ -186,9 +181,7 @@ func (s *State) Anchor(position int64, catalog *doris.Catalog, cause string) {
 
 	names := map[int64]string{}
 	for _, t := range s.Tables {
-		if names[t.ID] = ""; catalog.Tables[t.ID] == nil && !catalog.Dropped[t.ID] {
-			s.vanish(t)
-		}
+		names[t.ID] = ""
 	}
 	for id, meta := range catalog.Tables {
 		names[id] = meta.Name

@@ -95,7 +95,7 @@ func (s *State) widen(t *Table, why string) {
 // Foreign handles a table that someone else has changed on the target. It is halted, unless
 // the operator has already ordered it overwritten.
 func (s *State) Foreign(t *Table, change ForeignChange) {
-	if t.Target.Keep, t.Target.Foreign = true, true; change.Missing {
+	if t.Target.Foreign = true; change.Missing {
 		t.Target = nil
 	}
 	s.touch(t)
@@ -107,11 +107,11 @@ func (s *State) Foreign(t *Table, change ForeignChange) {
 	s.review(t, "")
 }
 
-// lostStaged handles a finished copy that someone dropped or changed before it was in place.
-func (s *State) lostStaged(t *Table, change ForeignChange) {
+// LostStaged handles a finished copy that can no longer be put in place.
+func (s *State) LostStaged(t *Table, why string) {
 	t.Staged = nil
 	s.touch(t)
-	s.Note("copy_failed", t.Label(), "in the staging table, %s", change.What)
+	s.Note("copy_failed", t.Label(), "%s", why)
 }
 
 // Obey carries out an order, other than CopyAll.

@@ -18,13 +18,12 @@ type Step struct {
 	// Watch names the target's tables that SQL changes, makes or removes.
 	Watch     []string  `json:"watch,omitempty"`
 	OnRefusal OnRefusal `json:"on_refusal,omitempty"`
-	Note      string    `json:"note,omitempty"` // for the job's events
 
 	// Moves gives target tables, by id, their new names. "" lets go of a table.
-	Moves     map[int64]string  `json:"moves,omitempty"`
-	Install   bool              `json:"install,omitempty"`   // Staged becomes Target
-	Displaced map[string]string `json:"displaced,omitempty"` // for Progress.Displaced
-	Creates   bool              `json:"creates,omitempty"`
+	Moves   map[int64]string `json:"moves,omitempty"`
+	Install bool             `json:"install,omitempty"` // Staged becomes Target
+	Keeps   *Kept            `json:"keeps,omitempty"`   // the first of Watch
+	Creates bool             `json:"creates,omitempty"`
 	// Columns, if set, are the ones that the table must have afterwards.
 	Columns []string `json:"columns,omitempty"`
 	// Added is a new partition; of its fields only SourceID, Name and Temp count.
@@ -34,6 +33,15 @@ type Step struct {
 	Promoted []int64 `json:"promoted,omitempty"`
 	// Rollups gives rollups their new names. "" is for a dropped one.
 	Rollups map[string]string `json:"rollups,omitempty"`
+}
+
+// Kept is a target table that is set aside for the recycler, instead of being dropped.
+type Kept struct {
+	ID    int64  `json:"id"`
+	Was   string `json:"was"` // its name until then
+	Cause string `json:"cause"`
+	// Names are the one that it is kept under, and any that a swap gives it on its way there.
+	Names []string `json:"names"`
 }
 
 // OnRefusal says what to do when the target refuses a statement for good.
@@ -88,11 +96,11 @@ func (s *State) Finish(step Step, after Outcome) error {
 		s.disturb(t)
 		s.review(t, "")
 	}
-	if step.Displaced != nil {
-		s.Displaced = step.Displaced
-	}
-	if step.Note != "" {
-		s.Note("set_aside", "", "%s", step.Note)
+	if k := step.Keeps; k != nil {
+		s.Note("set_aside", k.Was, "%s; the table is kept as %s until it is recycled", k.Cause, k.Names[0])
+		if len(k.Names) > 1 {
+			s.Displaced = map[string]string{k.Names[1]: k.Names[0]}
+		}
 	}
 	s.dropPending()
 	return nil

@@ -13,6 +13,7 @@ type Table struct {
 	ID int64 `json:"id"`
 	// Name is the table's name at the job's position. It is empty once the table is dropped.
 	Name   string         `json:"name"`
+	Was    string         `json:"was,omitempty"`    // on the target, when it was dropped
 	Wanted bool           `json:"wanted,omitempty"` // the job takes a table of this name
 	State  job.TableState `json:"state"`
 	Cause  string         `json:"cause,omitempty"`
@@ -71,6 +72,7 @@ type Mirror struct {
 	Name string `json:"name"`
 	// Barrier is the last record that the copy held when it was made.
 	Barrier int64 `json:"barrier,omitempty"`
+	Bytes   int64 `json:"bytes,omitempty"` // its size then
 	// Fingerprint sums up the definition, so that foreign DDL shows.
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Tolerated are the traits in which a fresh copy differed from its source, as they do
@@ -81,9 +83,7 @@ type Mirror struct {
 	Indexes map[int64]string `json:"indexes,omitempty"`
 	Rollups []string         `json:"rollups,omitempty"`
 
-	// Keep says that the table holds rows which its successor will not, so it is set
-	// aside and not dropped. Foreign says that they are somebody else's.
-	Keep    bool `json:"keep,omitempty"`
+	// Foreign says that somebody else has changed the table.
 	Foreign bool `json:"foreign,omitempty"`
 	// Gapped says that records about it were lost. Columns may have come and gone unseen,
 	// and then the two sides would number the next one differently.

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// client calls a daemon's /api/v1.
+type client struct {
+	server  string
+	timeout time.Duration
+}
+
+func newClient(cmd *cobra.Command) *client {
+	c := &client{}
+	cmd.PersistentFlags().StringVar(&c.server, "server", "http://"+defaultListen, "`URL` of the daemon, or of any node")
+	cmd.PersistentFlags().DurationVar(&c.timeout, "timeout", 15*time.Minute, "how long to wait for its answer")
+	return c
+}
+
+// call sends request as JSON, or makes a GET if that is nil, and decodes the answer into reply.
+func (c *client) call(ctx context.Context, path string, request, reply any) error {
+	server := c.server
+	if !strings.Contains(server, "://") {
+		server = "http://" + server
+	}
+	base, err := url.Parse(server)
+	if err != nil || base.Host == "" {
+		return fmt.Errorf("--server: give a URL such as http://%s", defaultListen)
+	}
+	method, body := http.MethodGet, []byte(nil)
+	if request != nil {
+		method = http.MethodPost
+		if body, err = json.Marshal(request); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, method, base.JoinPath("api/v1", path).String(), bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	res, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return fmt.Errorf("%w; start the daemon with 'dorisync serve', or name it with --server", err)
+	}
+	defer res.Body.Close()
+	if body, err = io.ReadAll(res.Body); err != nil {
+		return err
+	}
+	var refusal struct{ Error string }
+	switch {
+	case res.StatusCode == http.StatusOK && json.Unmarshal(body, reply) == nil:
+		return nil
+	case json.Unmarshal(body, &refusal) == nil && refusal.Error != "":
+		return errors.New(refusal.Error)
+	}
+	return fmt.Errorf("%s does not answer as dorisync does (%s); check --server", base.Redacted(), res.Status)
+}
