@@ -112,6 +112,7 @@ func (c *copier) attempt(ctx context.Context) error {
 		}
 		c.Arrived = true
 		if err := c.confirm(ctx); err != nil {
+			c.Arrived = false
 			return err
 		}
 	}

@@ -3,7 +3,6 @@ package ccr
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"strconv"
 	"sync"
@@ -185,5 +184,5 @@ func labelPrefix(j job.Job) string { return "dorisync_" + j.ID + "_" }
 
 // unique returns a text that the job has never used before.
 func (w *Worker) unique() string {
-	return fmt.Sprintf("%s_%d", strconv.FormatInt(w.job.Epoch, 36), w.labels.Add(1))
+	return strconv.FormatInt(w.job.Epoch, 36) + "_" + strconv.FormatInt(w.labels.Add(1), 36)
 }

@@ -33,6 +33,7 @@ var checks = map[string]func(*plan, *args) check{
 	"lag":      lagCheck,
 	"progress": progressCheck,
 	"reply":    replyCheck,
+	"ledger":   ledgerCheck,
 
 	"calls": callsCheck,
 	"stat":  statCheck,

@@ -81,15 +81,24 @@ func definitionCheck(_ *plan, a *args) check {
 
 var fieldName = regexp.MustCompile(`Field=(.*?) Type=`)
 
-// targetTables sorts the target's tables into plain and staged ones, and leaves out the kept ones.
-func (r *run) targetTables(ctx context.Context) (plain, staged []string, err error) {
+// targetNames lists all tables and views of the target's database, which need not exist.
+func (r *run) targetNames(ctx context.Context) (names []string, err error) {
 	s := r.sides[target]
 	if meta, err := s.oracle().Meta(ctx, s.database); err != nil || meta == nil {
-		return nil, nil, err
+		return nil, err
 	}
 	records, err := s.show(ctx, "FULL TABLES", "")
 	for _, record := range records {
-		switch name := record.Values[0].String; {
+		names = append(names, record.Values[0].String)
+	}
+	return names, err
+}
+
+// targetTables sorts the target's tables into plain and staged ones, and leaves out the kept ones.
+func (r *run) targetTables(ctx context.Context) (plain, staged []string, err error) {
+	names, err := r.targetNames(ctx)
+	for _, name := range names {
+		switch {
 		case strings.HasPrefix(name, compare.StagingPrefix):
 			staged = append(staged, name)
 		case !strings.HasPrefix(name, compare.KeptPrefix):

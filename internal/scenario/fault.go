@@ -57,16 +57,29 @@ func clearFaults(ctx context.Context, r *run) error {
 		s.proxy.Clear()
 	}
 	for _, f := range r.faults {
-		if f.final != nil {
-			continue
-		}
-		n, err := f.hits(ctx)
-		if err = errors.Join(err, f.clear(ctx)); err != nil {
+		if err := f.end(ctx); err != nil {
 			return err
 		}
-		f.final = &n
 	}
 	return nil
+}
+
+// releaseFault removes only the oldest fault that is still in place.
+func releaseFault(ctx context.Context, r *run) error {
+	at := slices.IndexFunc(r.faults, func(f *fault) bool { return f.final == nil })
+	if at < 0 {
+		return errors.New("no fault is in place")
+	}
+	return r.faults[at].end(ctx)
+}
+
+func (f *fault) end(ctx context.Context) error {
+	if f.final != nil {
+		return nil
+	}
+	n, err := f.hits(ctx)
+	f.final = &n
+	return errors.Join(err, f.clear(ctx))
 }
 
 var proxyActions = map[string]proxy.Action{
@@ -119,6 +132,7 @@ func (r *run) inject(on role, f *proxy.Fault, want int) {
 		name: fmt.Sprintf("the %s's calls %s", on, f.Pattern), want: want,
 		hits: func(context.Context) (int, error) { return f.Fired(), nil },
 		clear: func(ctx context.Context) error {
+			r.sides[on].proxy.Remove(f)
 			return r.eventually(ctx, func() error {
 				if f.Busy() {
 					return errors.New("a call that was held has not been answered")

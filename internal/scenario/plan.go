@@ -78,6 +78,8 @@ var commands = map[string]command{
 	"skip":     simple(skipBinlog),
 	"recopy":   recopyCommand,
 	"post":     postCommand,
+	"recycle":  recycleCommand,
+	"rescue":   rescueCommand,
 
 	"fault":     faultCommand,
 	"refuse":    refuseCommand,
@@ -89,6 +91,7 @@ var commands = map[string]command{
 	"configure": configureCommand,
 	"await":     simple(awaitFaults),
 	"clear":     simple(clearFaults),
+	"release":   simple(releaseFault),
 	"kill":      simple(func(_ context.Context, r *run) error { r.daemon.kill(); return nil }),
 	"restart":   simple(func(_ context.Context, r *run) error { return r.daemon.restart() }),
 	"failover":  failoverCommand,

@@ -24,12 +24,13 @@ type run struct {
 	jobs []*job
 	job  *job // the one that commands are about
 
-	keys    atomic.Int64 // counts the rows that load has made
-	writer  *writer
-	faults  []*fault
-	stopped map[string]bool // nodes
-	watches []func() error  // each stops its watch, and returns what it found
-	undo    []func(context.Context) error
+	keys      atomic.Int64 // counts the rows that load has made
+	writer    *writer
+	faults    []*fault
+	stopped   map[string]bool // nodes
+	ownBackup bool            // the script has taken a snapshot itself
+	watches   []func() error  // each stops its watch, and returns what it found
+	undo      []func(context.Context) error
 
 	allowed  compare.Options
 	degraded bool // is as good as streaming

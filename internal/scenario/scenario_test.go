@@ -66,7 +66,7 @@ func allCases(t *testing.T) []Case {
 		script := must(Parse(strings.TrimSuffix(path, ".txt"), string(text)))(t)
 		cases = append(cases, must(script.Cases())(t)...)
 	}
-	return cases
+	return append(cases, placements(t)...)
 }
 
 func TestScenarios(t *testing.T) {

@@ -17,7 +17,7 @@ func verdict(ctx context.Context, r *run) error {
 	if err := r.stopWriter(); err != nil {
 		return err
 	}
-	for _, do := range []action{awaitFaults, syncJobs, awaitTidy, checkCopies} {
+	for _, do := range []action{awaitFaults, syncJobs, checkCopies, emptyLedger, awaitTidy} {
 		if err := do(ctx, r); err != nil {
 			return err
 		}

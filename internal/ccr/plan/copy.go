@@ -50,8 +50,9 @@ var (
 	ErrLater = errors.New("left for another batch")
 )
 
-// maxAttempts is how often a table is copied alone, in vain, before it is halted.
-const maxAttempts = 5
+// maxAttempts is how often a table is copied alone, in vain, before it is halted. With the
+// default stall_after that takes a quarter of an hour.
+const maxAttempts = 10
 
 // NextCopy forms a batch of the tables that wait for one. If there is none yet, it says
 // when there will be, or returns the zero time.
@@ -226,7 +227,7 @@ func (s *State) retryCopy(t *Table, c Copy, err error) {
 		r.NotBefore = s.Now().Add(min(100*time.Millisecond+s.Now().Sub(failure.Since)/4, 30*time.Second))
 	default:
 		r.Attempts++
-		r.NotBefore = s.Now().Add(backoff(r.Attempts, s.spec.StallAfter/30))
+		r.NotBefore = s.Now().Add(backoff(r.Attempts, s.spec.StallAfter/10))
 	}
 }
 
@@ -234,7 +235,7 @@ func (s *State) retryCopy(t *Table, c Copy, err error) {
 func (s *State) EndFullCopy() {
 	if s.InFullCopy && !s.ViewsDue && !s.Copying() {
 		s.InFullCopy, s.StreamingAt = false, s.Now().UTC()
-		s.Note("full_copy_done", "", "every table has had its copy")
+		s.Note("full_copy_done", "", "no table waits for its copy any more")
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"regexp"
+	"slices"
 	"sync/atomic"
 
 	"github.com/dorisync/dorisync/internal/doris/wire"
@@ -60,6 +61,16 @@ func (p *Proxy) Clear() {
 	}
 	p.faults = nil
 	clear(p.refused)
+}
+
+// Remove is Clear for one fault.
+func (p *Proxy) Remove(f *Fault) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if at := slices.Index(p.faults, f); at >= 0 {
+		p.faults = slices.Delete(p.faults, at, at+1)
+		close(f.released)
+	}
 }
 
 // Fired counts the calls that the fault has spoiled.
