@@ -180,11 +180,15 @@ func (c *copier) tidy(ctx context.Context) {
 		return
 	}
 	e := c.copyEntry()
-	err := c.post(ctx, store.Postings{Abandon: []string{e.ID}})
+	ledger := store.Postings{Abandon: []string{e.ID}}
+	if !c.Arrived { // a request may be on its way still, so the recycler has to look again
+		ledger.Enter = append(c.stagingEntries(), e)
+	}
+	err := c.post(ctx, ledger)
 	if err == nil {
 		err = c.engine.removeCopy(ctx, e, c.snapshot)
 	}
-	if err == nil && c.Arrived { // otherwise a request may be on its way still, so the recycler looks again
+	if err == nil && c.Arrived {
 		err = c.post(ctx, store.Postings{Forget: []string{e.ID}})
 	}
 	if err != nil {

@@ -12,6 +12,8 @@ import (
 	"github.com/dorisync/dorisync/internal/ccr/plan"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/doris/binlog"
+	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/store"
 )
 
 const (
@@ -145,6 +147,10 @@ func (s *session) fly(ctx, abandoned context.Context, f *flight) (err error) {
 func (s *session) rollBack(ctx context.Context, flights []*flight) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDownTimeout)
 	defer cancel()
+	if s.intent == nil && slices.ContainsFunc(flights, func(f *flight) bool { return len(f.Loads) > 0 && f.txn.ID == 0 }) {
+		// A beginTxn may be on its way still, so the ledger has to list it even after a pass.
+		_ = s.post(ctx, store.Postings{Enter: []job.Entry{s.open.entry}})
+	}
 	for _, f := range flights {
 		if f.txn.ID != 0 && (s.intent == nil || s.intent.Commit.TxnID != f.txn.ID) {
 			_ = s.target.Rollback(ctx, f.txn.Database, f.txn.ID, "dorisync: an ingest or an earlier commit failed")

@@ -85,5 +85,10 @@ func (c *Cluster) CancelTransfer(ctx context.Context, kind TransferKind, databas
 	if !slices.ContainsFunc(transfers, Transfer.Running) {
 		return err
 	}
-	return c.Exec(ctx, fmt.Sprintf("CANCEL %s FROM %s", kind, Name(database)))
+	if refusal := c.Exec(ctx, fmt.Sprintf("CANCEL %s FROM %s", kind, Name(database))); refusal != nil {
+		if transfers, err = c.Transfers(ctx, kind, database, prefix); err != nil || slices.ContainsFunc(transfers, Transfer.Running) {
+			return refusal
+		}
+	}
+	return nil // if it was refused, the job had just ended
 }

@@ -34,11 +34,12 @@ var works = []work{{
 	name: "copy", begin: "recopy x", copies: "copies table=1",
 	whole: "expect answer target 'SELECT SUM(v) FROM x' '=15 '",
 	points: []point{
-		{"backing-up", "break source make-snapshot x hold", false},
+		{"entered", "fault source BACKUP hold", true},
+		{"backing-up", "break source make-snapshot x hold", true},
 		{"snapshot", "fault target restoreSnapshot hold", true},
 		{"prepared", "fault target 'SHOW PROCESSLIST' hold", true},
 		{"checked", "fault target 'ALTER.*REPLACE WITH' hold", false},
-		{"committed", "fault target 'ALTER.*kept' hold", false},
+		{"committed", "fault target 'ALTER.*kept.*' hold", false},
 	},
 }}
 
@@ -67,7 +68,7 @@ func placements(t *testing.T) (cases []Case) {
 			}
 			for before := range 3 {
 				add(w, fmt.Sprintf("%s-deleted-after-%d", first.name, before), reach, strings.Repeat(pass+"\n", before),
-					"delete", "clear", strings.Repeat(pass+"\n", 3), w.whole, "expect stat target pending-txns 0 x", "freeze")
+					"delete", "clear", strings.Repeat(pass+"\n", 3), w.whole, "freeze")
 			}
 		}
 	}

@@ -110,6 +110,11 @@ func (r *run) noSnapshots(ctx context.Context) error {
 	if err != nil || meta == nil || r.ownBackup || s.realBEs {
 		return err
 	}
+	// Doris forgets the snapshots that a BE finishes after their backup was cancelled.
+	backups, err := s.show(ctx, "BACKUP", "")
+	if err != nil || slices.ContainsFunc(backups, func(b compare.Record) bool { return b.Get("State") == "CANCELLED" }) {
+		return err
+	}
 	backends, err := s.backends(ctx, 0)
 	for _, b := range backends {
 		for _, t := range meta.Tables {
