@@ -26,7 +26,7 @@ func (c *copier) takeSnapshot(ctx context.Context) error {
 	if err == nil && !finished {
 		err = c.backUp(ctx)
 	}
-	if err != nil && !doris.Passing(err) {
+	if err != nil && !passing(err) {
 		return c.unlessRenamed(ctx, err)
 	} else if err != nil || len(c.Members) == 0 {
 		return err

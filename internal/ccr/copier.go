@@ -86,7 +86,7 @@ func (w *Worker) startCopier(ctx context.Context, record copyRecord) *copier {
 func (c *copier) run(ctx context.Context) error {
 	for {
 		err := c.attempt(ctx)
-		if ctx.Err() != nil || !doris.Passing(err) {
+		if ctx.Err() != nil || !passing(err) {
 			return err
 		}
 		if err := doris.Sleep(ctx, c.trouble(ctx, err)); err != nil {
@@ -94,6 +94,8 @@ func (c *copier) run(ctx context.Context) error {
 		}
 	}
 }
+
+func passing(err error) bool { return doris.Passing(err) || errors.Is(err, store.ErrUnavailable) }
 
 // trouble shows a failure, and returns how long to wait before the next attempt.
 func (c *copier) trouble(ctx context.Context, err error) time.Duration {

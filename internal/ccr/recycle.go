@@ -120,7 +120,7 @@ func (e *Engine) removeCopy(ctx context.Context, entry job.Entry, snapshot *dori
 			return unless(doris.ErrNoDatabase, unless(doris.ErrNoSnapshot, err))
 		}
 	}
-	return source.Release(ctx, snapshot, slices.DeleteFunc(p.Tables, func(id int64) bool { return slices.Contains(needed, id) }))
+	return source.Release(ctx, snapshot, needed)
 }
 
 // stopBackup cancels a backup that is running, and returns the snapshot of one that has finished.

@@ -16,7 +16,9 @@ type Definition struct {
 }
 
 var (
-	propertyLine  = regexp.MustCompile(`^"([^"]+)" = "(.*)",?$`)
+	propertyLine = regexp.MustCompile(`^"([^"]+)" = "(.*)",?$`)
+	// In older versions a column's or an index's comment stood in single quotes.
+	oldComment    = regexp.MustCompile(`^(  .*? COMMENT )'(.*)'(,?)$`)
 	partitionLine = regexp.MustCompile(`^(\(?PARTITION .+ VALUES .*|\(?PARTITION \S+ ?[,)]|\(\))$`)
 )
 
@@ -53,7 +55,7 @@ func (d Definition) Shape() []string {
 		case inRollups:
 			inRollups = line != ")"
 		case line != "" && !partitionLine.MatchString(line):
-			shape = append(shape, line)
+			shape = append(shape, oldComment.ReplaceAllString(line, `$1"$2"$3`))
 		}
 	}
 	return shape

@@ -234,16 +234,19 @@ func (r RestoreRequest) selection() ([]wire.TableRef, []byte, error) {
 	return refs, encoded, err
 }
 
-// Release deletes some tables' snapshot files from the source's BEs, where they would keep disk
-// pinned for a day. It gives up on a BE at its first failure.
-func (c *Cluster) Release(ctx context.Context, s *Snapshot, tables []int64) error {
+// Release deletes a snapshot's files, but for those of some tables, from the source's BEs,
+// where they would keep disk pinned for a day. It gives up on a BE at its first failure.
+func (c *Cluster) Release(ctx context.Context, s *Snapshot, spare []int64) error {
 	backends, err := c.Backends(ctx)
 	if err != nil {
 		return err
 	}
 	failures := map[int64]error{}
-	for _, table := range tables {
-		for _, tablet := range s.tabletsOf[table] {
+	for table, tablets := range s.tabletsOf {
+		if slices.Contains(spare, table) {
+			continue
+		}
+		for _, tablet := range tablets {
 			if b, ok := backends[s.backendOf[tablet]]; ok && !s.bare && failures[b.ID] == nil {
 				failures[b.ID] = c.release(ctx, b, s.pathOf[tablet])
 			}

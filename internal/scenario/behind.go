@@ -60,7 +60,7 @@ func backupCommand(_ *plan, a *args) action {
 	table := a.word("a table")
 	return func(ctx context.Context, r *run) error {
 		s := r.sides[source]
-		r.ownBackup = true
+		r.snapshots = true
 		return r.exec(ctx, s, fmt.Sprintf("BACKUP SNAPSHOT %s.%s TO `%s` ON (%s)",
 			compare.Quote(s.database), compare.Quote(s.ownSnapshot()), wire.LocalRepository, compare.Quote(table)))
 	}

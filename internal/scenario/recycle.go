@@ -107,7 +107,7 @@ func (r *run) noKeptTables(ctx context.Context) error {
 func (r *run) noSnapshots(ctx context.Context) error {
 	s := r.sides[source]
 	meta, err := s.oracle().Meta(ctx, s.database)
-	if err != nil || meta == nil || r.ownBackup || s.realBEs {
+	if err != nil || meta == nil || r.snapshots || s.realBEs {
 		return err
 	}
 	// Doris forgets the snapshots that a BE finishes after their backup was cancelled.

@@ -28,7 +28,7 @@ type run struct {
 	writer    *writer
 	faults    []*fault
 	stopped   map[string]bool // nodes
-	ownBackup bool            // the script has taken a snapshot itself
+	snapshots bool            // may be left on the source
 	watches   []func() error  // each stops its watch, and returns what it found
 	undo      []func(context.Context) error
 

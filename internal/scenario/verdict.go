@@ -282,12 +282,13 @@ func followCommand(_ *plan, a *args) action {
 }
 
 func allowCommand(_ *plan, a *args) action {
-	what, properties := a.oneOf("degraded", "stale-replicas", "property"), []string(nil)
+	what, properties := a.oneOf("degraded", "stale-replicas", "snapshots", "property"), []string(nil)
 	if what == "property" {
 		properties = append([]string{a.word("a property")}, a.rest()...)
 	}
 	return func(_ context.Context, r *run) error {
 		r.degraded = r.degraded || what == "degraded"
+		r.snapshots = r.snapshots || what == "snapshots"
 		r.allowed.StaleReplicas = r.allowed.StaleReplicas || what == "stale-replicas"
 		r.allowed.Ignore = append(r.allowed.Ignore, properties...)
 		return nil

@@ -40,12 +40,11 @@ func (a *alteration) addPartition(c *binlog.AddPartition) error {
 		}
 		by = "HASH(" + doris.Names(columns) + ")"
 	}
-	var properties string
-	if placed := a.placePartition(c.Placement); len(placed) > 0 {
-		properties = doris.Properties(placed)
-	}
-	clause := strings.Join(slices.DeleteFunc([]string{doris.Name(p.Name), bounds[1], properties}, func(s string) bool { return s == "" }), " ")
+	clause := strings.TrimSpace(doris.Name(p.Name) + " " + bounds[1])
 	step := a.alter("ADD %sPARTITION %s DISTRIBUTED BY %s BUCKETS %d", temporary(c.Temp), clause, by, p.Distribution.Buckets)
+	if placed := a.placePartition(c.Placement); len(placed) > 0 {
+		step.SQL += " PROPERTIES " + doris.Properties(placed) // Doris ignores those that follow the bounds
+	}
 	step.Added = &Partition{SourceID: p.ID, Name: p.Name, Temp: c.Temp}
 	return nil
 }

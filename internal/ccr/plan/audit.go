@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -123,14 +122,12 @@ func (s *State) auditNames(a *Audit) []finding {
 		return nil
 	}
 	return []finding{{fmt.Sprint(names), func() {
-		for _, id := range slices.Sorted(maps.Keys(names)) {
-			// An asynchronous materialized view needs no copy, not even one that fails.
-			if source := a.Catalog.Tables[id]; s.Tables[id] == nil && source != nil && source.Type == "MATERIALIZED_VIEW" {
-				s.Tables[id] = &Table{ID: id, Wanted: s.TargetName(source.Name) != ""}
+		for id, name := range names {
+			if name != "" {
+				s.listed(a.Catalog.Tables[id])
 			}
 		}
 		s.assign(names, "the name belongs to a table that the binlog never showed, as after a RESTORE or a REPLACE TABLE")
-		s.excludeAsyncViews(a.Catalog)
 	}}}
 }
 

@@ -193,7 +193,7 @@ func (s *State) copyFailed(t *Table, c Copy, err error) {
 	case errors.Is(err, ErrBinlogOff):
 		s.stop(t, job.TableHalted, HoldBinlogOff, binlogOffCause)
 	case errors.Is(err, doris.ErrAsyncView):
-		s.stop(t, job.TableNotReplicated, HoldUnsupported, asyncViewCause)
+		s.excludeAsyncView(t)
 	case c.InPlace != nil:
 		s.widen(t, err.Error())
 		return

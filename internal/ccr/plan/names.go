@@ -7,6 +7,7 @@ import (
 
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/doris/binlog"
+	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -83,12 +84,12 @@ func (s *State) changeNames(r binlog.Record) {
 }
 
 func (s *State) create(seq int64, c *binlog.CreateTable) {
-	if !c.IsOLAP() {
+	if !c.IsOLAP() && !c.IsAsyncView() {
 		s.ViewsDue = !s.spec.IsTableJob()
 		return
 	}
 	if s.Tables[c.TableID] == nil { // else a listing has found it first
-		s.Tables[c.TableID] = &Table{ID: c.TableID, Seq: seq, Create: c.SQL}
+		s.Tables[c.TableID] = &Table{ID: c.TableID, Seq: seq, Create: c.SQL, Async: c.IsAsyncView()}
 		s.assign(map[int64]string{c.TableID: c.Name}, "")
 	}
 }
@@ -134,6 +135,8 @@ func (s *State) rename(t *Table, name string) {
 func (s *State) review(t *Table, cause string) {
 	wanted := s.TargetName(t.Name) != ""
 	switch {
+	case wanted && !t.Wanted && t.Async:
+		s.excludeAsyncView(t)
 	case wanted && !t.Wanted && t.Create != "":
 		t.State = job.TableCopying
 	case wanted && !t.Wanted:
@@ -185,14 +188,13 @@ func (s *State) Anchor(position int64, catalog *doris.Catalog, cause string) {
 	}
 	for id, meta := range catalog.Tables {
 		names[id] = meta.Name
-		if s.Tables[id] == nil {
-			s.Tables[id] = &Table{ID: id}
-		}
-		s.Tables[id].Wanted = s.TargetName(meta.Name) != "" // so that assign orders no copy of its own
+		s.listed(meta).Wanted = s.TargetName(meta.Name) != "" // so that assign orders no copy of its own
 	}
 	s.assign(names, cause)
 	for _, t := range s.Sorted() {
-		if t.Wanted {
+		if t.Wanted && t.Async {
+			s.excludeAsyncView(t)
+		} else if t.Wanted {
 			s.stop(t, job.TableCopying, "", cause)
 			t.Repair.Ordered = ordered
 		}
@@ -200,15 +202,17 @@ func (s *State) Anchor(position int64, catalog *doris.Catalog, cause string) {
 	for name, v := range s.Views {
 		s.SetView(name, View{Created: v.Created})
 	}
-	s.excludeAsyncViews(catalog)
 }
 
-func (s *State) excludeAsyncViews(catalog *doris.Catalog) {
-	for id, meta := range catalog.Tables {
-		if t := s.Tables[id]; t != nil && t.Wanted && meta.Type == "MATERIALIZED_VIEW" {
-			s.stop(t, job.TableNotReplicated, HoldUnsupported, asyncViewCause)
-		}
+// listed returns the table that a catalog shows, which may be new to the job.
+func (s *State) listed(meta *wire.TableMeta) *Table {
+	if s.Tables[meta.ID] == nil {
+		s.Tables[meta.ID] = &Table{ID: meta.ID, Async: meta.Type == "MATERIALIZED_VIEW"}
 	}
+	return s.Tables[meta.ID]
 }
 
-const asyncViewCause = "Doris neither logs nor backs up an asynchronous materialized view; create it on the target"
+func (s *State) excludeAsyncView(t *Table) {
+	t.Async = true
+	s.stop(t, job.TableNotReplicated, HoldUnsupported, "Doris neither logs nor backs up an asynchronous materialized view; create it on the target")
+}

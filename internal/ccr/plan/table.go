@@ -17,7 +17,9 @@ type Table struct {
 	Wanted bool           `json:"wanted,omitempty"` // the job takes a table of this name
 	State  job.TableState `json:"state"`
 	Cause  string         `json:"cause,omitempty"`
-	Hold   Hold           `json:"hold,omitempty"`
+	// Async marks an asynchronous materialized view, which is never replicated.
+	Async bool `json:"async,omitempty"`
+	Hold  Hold `json:"hold,omitempty"`
 
 	// Seq is a record that the target holds along with all before it. For a table that is
 	// Behind or not streaming it is the last one; others move with the job's position.

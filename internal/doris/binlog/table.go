@@ -15,6 +15,9 @@ func (c *CreateTable) IsOLAP() bool {
 	return strings.HasPrefix(c.SQL, "CREATE TABLE") && strings.Contains(c.SQL, "\n) ENGINE=OLAP")
 }
 
+// IsAsyncView tells an asynchronous materialized view, which only older versions log.
+func (c *CreateTable) IsAsyncView() bool { return strings.HasPrefix(c.SQL, "CREATE MATERIALIZED VIEW") }
+
 // DropTable is the end of a table or view.
 type DropTable struct {
 	TableID int64 `json:"tableId"`
