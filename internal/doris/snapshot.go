@@ -235,7 +235,7 @@ func (r RestoreRequest) selection() ([]wire.TableRef, []byte, error) {
 }
 
 // Release deletes a snapshot's files, but for those of some tables, from the source's BEs,
-// where they would keep disk pinned for a day. It gives up on a BE at its first failure.
+// where they would keep disk pinned for two days. It gives up on a BE at its first failure.
 func (c *Cluster) Release(ctx context.Context, s *Snapshot, spare []int64) error {
 	backends, err := c.Backends(ctx)
 	if err != nil {

@@ -176,8 +176,8 @@ func (s *State) installed(t *Table) {
 
 func (s *State) stream(t *Table) {
 	if t.Target.Unparsed {
-		s.Note("warning", t.Label(), "the table's synchronous materialized views name a table or database that the target "+
-			"lacks; they are kept up to date, but drop and create them again before loading into the target")
+		s.Note("warning", t.Label(), "the target could not parse the table's synchronous materialized views, as when they "+
+			"name another table or database; they are kept up to date, but drop and create them again before loading into the target")
 	}
 	s.resume(t)
 }
@@ -194,6 +194,10 @@ func (s *State) copyFailed(t *Table, c Copy, err error) {
 		s.stop(t, job.TableHalted, HoldBinlogOff, binlogOffCause)
 	case errors.Is(err, doris.ErrAsyncView):
 		s.excludeAsyncView(t)
+	case c.InPlace != nil && len(c.InPlace.Partitions) == 0: // the rows are right without it
+		t.Repair = Repair{}
+		s.stream(t)
+		return
 	case c.InPlace != nil:
 		s.widen(t, err.Error())
 		return
