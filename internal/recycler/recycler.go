@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -100,6 +101,12 @@ func (r *Recycler) Pass(ctx context.Context, haste Haste) (Report, error) {
 	if err != nil {
 		return report, err
 	}
+	if haste.Only != "" {
+		entries = slices.DeleteFunc(entries, func(e job.Entry) bool { return haste.Only != e.ID && haste.Only != e.Job })
+		if len(entries) == 0 {
+			return report, noEntry(haste.Only)
+		}
+	}
 	now, err := r.Store.Now(ctx)
 	if err != nil {
 		return report, err
@@ -111,8 +118,6 @@ func (r *Recycler) Pass(ctx context.Context, haste Haste) (Report, error) {
 		var step func(context.Context, job.Entry) error
 		var count *int
 		switch expired := haste.Expire || !now.Before(e.Expires); {
-		case haste.Only != "" && haste.Only != e.ID && haste.Only != e.Job:
-			continue
 		case e.State == job.Live && expired:
 			step, count = r.mark, &report.Marked
 		case e.State == job.Committing && expired:

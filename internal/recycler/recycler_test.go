@@ -117,7 +117,9 @@ func TestEachKindWaitsItsOwnPeriod(t *testing.T) {
 	w.expect("leased live, stage marked, table marked", "")
 	w.pass(unhurried)
 	w.expect("leased live, table marked", "remove stage")
-	w.pass(recycler.Haste{Only: "another job", Expire: true, NoWait: true})
+	if _, err := w.Pass(t.Context(), recycler.Haste{Only: "shoop", Expire: true, NoWait: true}); !errors.Is(err, recycler.ErrNoEntry) {
+		t.Errorf("a pass for an unknown job gave %v", err)
+	}
 	w.expect("leased live, table marked", "")
 	w.pass(recycler.Haste{Only: "shop", Expire: true, NoWait: true})
 	w.expect("leased marked", "remove table")

@@ -15,6 +15,10 @@ import (
 // ErrNoEntry is returned for a name that the ledger does not list.
 var ErrNoEntry = errors.New("the recycler holds nothing of that id or name")
 
+func noEntry(name string) error {
+	return fmt.Errorf("%q: %w; see dorisync recycle list", name, ErrNoEntry)
+}
+
 // Held lists a job's entries, or all if jobID is empty.
 func (r *Recycler) Held(ctx context.Context, jobID string) (job.Held, error) {
 	entries, err := r.Store.Ledger(ctx, jobID)
@@ -75,7 +79,7 @@ func (r *Recycler) find(ctx context.Context, which string) (job.Entry, error) {
 	case err != nil:
 		return job.Entry{}, err
 	case len(entries) == 0:
-		return job.Entry{}, fmt.Errorf("%q: %w; see dorisync recycle list", which, ErrNoEntry)
+		return job.Entry{}, noEntry(which)
 	case len(entries) > 1:
 		var ids []string
 		for _, e := range entries {
