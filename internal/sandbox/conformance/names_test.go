@@ -88,7 +88,11 @@ var noise = []struct {
 	mask    string
 }{
 	{regexp.MustCompile(`127\.0\.0\.\d+(:\d+)?`), "<host>"},
-	{regexp.MustCompile(`[0-9a-f]{10,16}[-_][0-9a-f]{10,16}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`), "<uuid>"},
+	{regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{10,16}[-_][0-9a-f]{10,16}`), "<uuid>"},
+	{regexp.MustCompile(`^fe_[0-9a-f_]+ \|`), "<name> |"},
+	{regexp.MustCompile(`doris-\d\.\d\.\d+-\w+`), "<version>"},
+	{regexp.MustCompile(`(\| \d+):\d+ \|`), "$1:<hash> |"}, // a schema's version and hash
+	{regexp.MustCompile(`\{"lastSuccessReportTabletsTime.*?\}`), "<status>"},
 	{regexp.MustCompile(`, command: \S+@[0-9a-f]+`), ""}, // the address of a Java object
 }
 
@@ -142,9 +146,11 @@ var (
 	// volatile values are random, or depend on timing or on the machine.
 	volatile = set(`Token schema_hash SchemaHash tablet_snapshot_path_map BePort HTTPPort BrpcPort
 		LoadTimeMs BeginTxnTimeMs StreamLoadPutTimeMs ReadDataTimeMs WriteDataTimeMs ReceiveDataTimeMs CommitAndPublishTimeMs
-		DataSize RowCount LocalDataSize VersionCount VisibleVersionCount QueryHits PathHash Path MetaUrl CompactionStatus`)
+		DataSize RowCount LocalDataSize VersionCount VisibleVersionCount QueryHits PathHash Path MetaUrl CompactionStatus
+		major_version minor_version patch_version EditLogPort HeartbeatPort HttpPort QueryPort RpcPort ClusterId ReplayedJournalId
+		TabletNum AvailCapacity UsedPct CpuCores Memory LiveSince RunningTasks`)
 	// unordered lists come out of hash tables that are keyed by id. A result counts by its first column.
-	unordered = set(`Tables Partitions partitionRecords DroppedPartitions DroppedTables DroppedIndexes TableIDs infos Backends
+	unordered = set(`Tables Partitions partitionRecords DroppedPartitions DroppedTables DroppedIndexes TableIDs infos Backends Indexes
 		PartitionId TabletId`)
 )
 
@@ -197,6 +203,9 @@ func (n *names) render(key string, v any) string {
 		}
 		return enclose("[", items, "]")
 	case string:
+		if key == "Data" {
+			return strings.Join(n.json([]byte(v)), "\n")
+		}
 		if strings.Contains(v, "\n") {
 			return n.text(v)
 		}

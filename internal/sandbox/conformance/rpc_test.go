@@ -155,7 +155,9 @@ func (c *client) fetch(label string) (*wire.GetSnapshotResult, []byte) {
 	if res.Status.Code != wire.OK || !res.Compressed {
 		c.t.Fatalf("no compressed snapshot %s: %s", label, res.Status.Text())
 	}
-	unzip := func(data []byte) []byte { return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(data)))(c.t)))(c.t) }
+	unzip := func(data []byte) []byte {
+		return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(data)))(c.t)))(c.t)
+	}
 	res.Meta = unzip(res.Meta)
 	return res, unzip(res.JobInfo)
 }

@@ -3,6 +3,7 @@ package fe
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -192,7 +193,9 @@ func (j *backupJob) freezeTable(tasks *batch, t *catalog.Table, partitions []str
 	barrier := binlog.Record{Unjournaled: true}
 	barrier.CommitSeq = j.cluster.journal()
 	j.barriers[t.ID] = barrier.CommitSeq
-	j.cluster.recordWith(j.db, t, wire.BinlogBarrier, fields{"dbId": j.db.ID, "dbName": j.db.Name, "tableId": t.ID, "tableName": t.Name}, barrier)
+	j.cluster.recordWith(j.db, t, wire.BinlogBarrier, fields{
+		"dbId": j.db.ID, "dbName": j.db.Name, "tableId": t.ID, "tableName": t.Name, "binlogType": 0,
+	}, barrier)
 
 	for _, p := range copied.Partitions {
 		for _, ix := range copied.Indexes {
@@ -238,8 +241,9 @@ func (j *backupJob) describe() *jobInfo {
 	info := &jobInfo{
 		Name: j.label, Database: j.dbName, ID: j.db.ID, BackupTime: j.created.UnixMilli(), Content: j.content, Result: "succeed",
 		Tables: map[string]tableInfo{}, Others: otherObjects{Views: []viewInfo{}, ODBCTables: []struct{}{}, ODBCResources: []struct{}{}},
-		Backends: map[int64]int64{}, Paths: map[int64]string{}, Barriers: j.barriers, Aliases: map[string]string{},
+		Backends: map[int64]int64{}, Paths: map[int64]string{}, Barriers: j.barriers, Aliases: map[string]string{}, MetaVersion: metaVersion,
 	}
+	_, _ = fmt.Sscanf(j.cluster.version(), "doris-%d.%d.%d", &info.Major, &info.Minor, &info.Patch) // it has that form
 	made := map[int64]tabletSnapshot{}
 	for _, s := range j.held {
 		made[s.tablet] = s

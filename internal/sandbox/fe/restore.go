@@ -237,13 +237,14 @@ func (j *restoreJob) reparseViews(t, source *catalog.Table) {
 }
 
 // resolves reports whether the table and the columns that a materialized view names exist.
+// Unless the statement names a database, that is the source's, even on another cluster.
 func (j *restoreJob) resolves(ix *catalog.Index) bool {
 	q, err := syntax.ParseQuery(ix.Query)
 	if err != nil {
 		return false
 	}
 	name := q.Selects[0].From[0].Name
-	db := j.cluster.databases[cmp.Or(name.DB, j.db.Name)]
+	db := j.cluster.databases[cmp.Or(name.DB, j.info.Database)]
 	if db == nil || db.Table(name.Table) == nil {
 		return false
 	}

@@ -24,6 +24,8 @@ const (
 	contentMetadata = "METADATA_ONLY"
 )
 
+const metaVersion = 140
+
 // jobInfo is the half of a snapshot that clients read and edit, so it has Doris's form.
 type jobInfo struct {
 	Name       string               `json:"name"`
@@ -40,6 +42,11 @@ type jobInfo struct {
 	Aliases    map[string]string    `json:"tblalias"`
 	Forced     bool                 `json:"is_force_replication_allocation"`
 	Access     *sourceAccess        `json:"extra_info,omitempty"`
+
+	MetaVersion int `json:"meta_version"`
+	Major       int `json:"major_version"`
+	Minor       int `json:"minor_version"`
+	Patch       int `json:"patch_version"`
 }
 
 type tableInfo struct {

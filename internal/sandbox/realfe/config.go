@@ -37,7 +37,7 @@ var variables = []string{
 // jvmOptions trade peak speed for a quick start and a small footprint.
 var jvmOptions = []string{
 	"-Xms256m", "-Xmx1536m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-	"-XX:+ExitOnOutOfMemoryError", "-Dfile.encoding=UTF-8", "-Duser.timezone=UTC", "-Djava.net.preferIPv4Stack=true",
+	"-XX:+ExitOnOutOfMemoryError", "-Dfile.encoding=UTF-8", "-Duser.timezone=Etc/UTC", "-Djava.net.preferIPv4Stack=true",
 }
 
 var moduleOption = regexp.MustCompile(`--add-opens[= ][\w./]+=ALL-UNNAMED`)
