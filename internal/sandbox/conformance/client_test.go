@@ -19,9 +19,13 @@ import (
 
 	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/sandbox"
+	"github.com/dorisync/dorisync/internal/sandbox/agent"
 )
 
-const caseTimeout = 10 * time.Minute
+const (
+	caseTimeout  = 10 * time.Minute
+	pollInterval = 20 * time.Millisecond
+)
 
 // A client plays one case on one cluster, in a database named after the case.
 type client struct {
@@ -34,8 +38,9 @@ type client struct {
 	rpc     *wire.Client
 	names   *names
 
-	home, database string           // the case's, and the one in use
-	read           map[string]int64 // how far each binlog has been shown
+	home, database string                 // the case's, and the one in use
+	read           map[string]int64       // how far each binlog has been shown
+	held           map[agent.Client]int64 // the fault on each BE
 }
 
 func must[T any](v T, err error) func(*testing.T) T {
@@ -52,7 +57,7 @@ func connect(t *testing.T, cluster *sandbox.Cluster, name string) *client {
 	ctx, cancel := context.WithTimeout(t.Context(), caseTimeout)
 	c := &client{
 		t: t, ctx: ctx, cluster: cluster, fe: cluster.Frontends()[0], rpc: wire.NewClient(2), names: newNames(),
-		home: strings.ReplaceAll(name, "-", "_"), read: map[string]int64{},
+		home: strings.ReplaceAll(name, "-", "_"), read: map[string]int64{}, held: map[agent.Client]int64{},
 	}
 	c.watcher = c.open("root")
 	c.conn = must(c.watcher.Conn(ctx))(t)
@@ -82,6 +87,7 @@ func (c *client) open(user string) *sql.DB {
 var commands = map[string]func(*client, string) []string{
 	"as": (*client).as, "call": (*client).call, "binlog": (*client).binlog, "types": (*client).types, "ingest": (*client).ingest,
 	"snapshot": (*client).snapshot, "restore": (*client).restore, "put": (*client).put, "get": (*client).get,
+	"hold": (*client).hold, "await": (*client).await, "release": (*client).release, "last": (*client).last,
 }
 
 // answer sends a request, and returns what comes back once it is normalised.
@@ -179,13 +185,16 @@ func query(ctx context.Context, q querier, statement string) (columns []string, 
 
 // settle waits for the database's jobs to end, and for them to let go of their tables.
 func (c *client) settle() {
+	if len(c.held) > 0 {
+		return
+	}
 	shows := []string{fmt.Sprintf("SHOW PROC '/dbs/%d'", c.meta().ID)}
 	for _, jobs := range []string{"ALTER TABLE COLUMN", "ALTER TABLE ROLLUP", "BUILD INDEX", "BACKUP", "RESTORE"} {
 		shows = append(shows, "SHOW "+jobs+" FROM "+c.database)
 	}
 	for _, show := range shows {
 		for c.busy(show) {
-			time.Sleep(20 * time.Millisecond) // the next query fails once the case is out of time
+			time.Sleep(pollInterval) // the next query fails once the case is out of time
 		}
 	}
 }

@@ -187,12 +187,10 @@ func (c *client) restore(args string) []string {
 	if res.Status.Code != wire.OK {
 		return c.show(res)
 	}
+	if len(c.held) > 0 {
+		return []string{"started"}
+	}
 	c.settle()
 	c.learn()
-	columns, rows, err := query(c.ctx, c.watcher, "SHOW RESTORE FROM "+c.database)
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	last := rows[len(rows)-1]
-	return []string{last[slices.Index(columns, "State")] + " " + last[slices.Index(columns, "Status")]}
+	return c.last("State,Status SHOW RESTORE FROM " + c.database)
 }
