@@ -150,7 +150,7 @@ var (
 		major_version minor_version patch_version EditLogPort HeartbeatPort HttpPort QueryPort RpcPort ClusterId ReplayedJournalId
 		TabletNum AvailCapacity UsedPct CpuCores Memory LiveSince RunningTasks`)
 	// unordered lists come out of hash tables that are keyed by id. A result counts by its first column.
-	unordered = set(`Tables Partitions partitionRecords DroppedPartitions DroppedTables DroppedIndexes TableIDs infos Backends Indexes
+	unordered = set(`Tables Partitions partitionRecords DroppedPartitions DroppedTables DroppedIndexes TableIDs infos Backends Indexes indexIds
 		PartitionId TabletId`)
 )
 
