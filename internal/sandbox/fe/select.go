@@ -96,6 +96,9 @@ func (s *stmt) scan(db *database, t *catalog.Table, source *syntax.Source) (*que
 	}
 	// A view is bound without being read, so a tablet with no replica fails only the reading.
 	reads, unreadable := s.planReads(ix, parts, source.Tablets)
+	if p := catalog.Find(parts, func(p *catalog.Partition) bool { return p.Restoring }); p != nil {
+		reads, unreadable = nil, refuse("Partition state is not NORMAL: %s:RESTORING", p.Name)
+	}
 	return &query.Relation{DB: db.Name, Columns: slices.Clone(ix.Columns), Rows: func(ctx context.Context) (rows []value.Row, err error) {
 		for _, read := range reads {
 			res, err := read.from.Read(ctx, read.request)
