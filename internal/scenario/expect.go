@@ -30,6 +30,7 @@ var checks = map[string]func(*plan, *args) check{
 	"error":    errorCheck,
 	"event":    eventCheck,
 	"copies":   copiesCheck,
+	"causes":   causesCheck,
 	"lag":      lagCheck,
 	"progress": progressCheck,
 	"reply":    replyCheck,

@@ -1,0 +1,79 @@
+package torture
+
+import (
+	"slices"
+	"strings"
+)
+
+// A cause is a reason to recopy, as a pattern for how the job words it.
+type cause string
+
+const (
+	rewritten cause = "rewr(ote|itten) the table"
+	newIndex  cause = "new index|inverted indexes need"
+	recovered cause = "recovered"
+	movedIn   cause = "(gave|renamed to) this name|created again|recovered|indexes need|back at the source"
+	forgotten cause = "no source replica has the binlog"
+	ordered   cause = "ordered by the operator"
+	unlogged  cause = "." // what the binlog does not show can surface as anything
+)
+
+// A bill is the most that the job has had reason to copy. A recopy mends whatever the job did
+// wrong before, so without these bounds most faults would pass.
+type bill struct {
+	full, tables, partitions int
+	causes                   map[string]bool
+	owed                     []*table // those that the job has taken since it last caught up, and so may still be reading
+	mayKeep                  bool     // the job has had reason to set a table aside
+}
+
+// costs notes that the job may answer the last line by recopying t. It returns true, for a move to end with.
+func (w *world) costs(t *table, why cause) bool {
+	if w.phase != unborn && slices.Contains(w.owed, t) {
+		w.copying, w.causes[string(why)] = true, true
+		w.bill.tables++
+	}
+	return true
+}
+
+// costsPartitions is costs for each partition, which the job may repair one by one.
+func (w *world) costsPartitions(t *table, why cause) bool {
+	before := w.bill.tables
+	for range len(t.slots()) * t.partitionsPerSlot() {
+		w.costs(t, why)
+	}
+	w.bill.partitions += w.bill.tables - before
+	return true
+}
+
+// review finds the tables that the last step has moved into the job, which they enter by a copy.
+func (w *world) review() {
+	for _, t := range w.bin {
+		t.taken = false
+	}
+	for name, t := range w.tables {
+		if !w.replicates(name) {
+			t.taken = false
+		} else if !t.taken {
+			w.take(t)
+			w.costs(t, movedIn)
+		}
+	}
+}
+
+func (w *world) take(t *table) { t.taken, w.owed = true, append(without(w.owed, t), t) }
+
+func (b *bill) free() bool { return b.full+b.tables == 0 }
+
+// present writes the bounds.
+func (w *world) present() {
+	if !w.mayKeep {
+		w.say("expect now not kept >=0")
+	}
+	if w.bill.tables > 0 {
+		w.say("expect now causes '%s'", strings.Join(keys(w.causes), "|"))
+	}
+	if !w.bill.free() {
+		w.say("copies full=1..%d table<=%d partition<=%d", 1+w.full, w.bill.tables, w.bill.partitions)
+	}
+}

@@ -1,0 +1,77 @@
+package torture
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/dorisync/dorisync/internal/scenario"
+)
+
+func TestASeedHasOneHistory(t *testing.T) {
+	seeds := map[string]uint64{}
+	for seed := range uint64(50) {
+		script := Generate(seed).Script()
+		if again := Generate(seed).Script(); again != script {
+			t.Fatalf("seed %d gave\n%s\nand then\n%s", seed, script, again)
+		}
+		if other, seen := seeds[script]; seen {
+			t.Fatalf("seeds %d and %d give the same history", other, seed)
+		}
+		seeds[script] = seed
+	}
+}
+
+func TestEveryTailOfAHistoryIsAScenario(t *testing.T) {
+	for seed := range uint64(20) {
+		for h := Generate(seed); len(h.Steps) > 0; h.Steps = h.Steps[min(5, len(h.Steps)):] {
+			if _, err := scenario.Parse("tail", h.Script()); err != nil {
+				t.Fatalf("seed %d: %v\n%s", seed, err, h.Script())
+			}
+		}
+	}
+}
+
+func TestEveryMoveIsMade(t *testing.T) {
+	made := map[*move]bool{}
+	for seed := range uint64(300) {
+		for _, step := range Generate(seed).Steps {
+			made[step.move] = true
+		}
+	}
+	for i, m := range moves {
+		if !made[m] {
+			t.Errorf("no history makes move %d", i)
+		}
+	}
+}
+
+// truncatesAfterRename stands for a fault of the engine that takes two statements to show.
+func truncatesAfterRename(h History) bool {
+	_, rest, _ := strings.Cut(h.Script(), "ALTER TABLE x RENAME z")
+	return strings.Contains(rest, "TRUNCATE TABLE z")
+}
+
+func faultyHistory(t *testing.T) History {
+	for seed := range uint64(1000) {
+		if h := Generate(seed); truncatesAfterRename(h) {
+			return h
+		}
+	}
+	t.Fatal("no history has the fault")
+	return History{}
+}
+
+func TestShrinkKeepsOnlyWhatTheFailureNeeds(t *testing.T) {
+	h := Shrink(faultyHistory(t), 500, truncatesAfterRename)
+	if !truncatesAfterRename(h) || len(h.Steps) != 3 {
+		t.Fatalf("want a creation, the rename and the truncation, got %d steps:\n%s", len(h.Steps), h.Script())
+	}
+}
+
+func TestShrinkKeepsToItsBudget(t *testing.T) {
+	asked := 0
+	h := Shrink(faultyHistory(t), 4, func(h History) bool { asked++; return truncatesAfterRename(h) })
+	if asked != 4 || !truncatesAfterRename(h) {
+		t.Fatalf("asked %d times, and got:\n%s", asked, h.Script())
+	}
+}

@@ -1,0 +1,148 @@
+package torture
+
+var (
+	startMove = move{play: (*world).start}
+	restMove  = onJob(5, true, (*world).rest)
+)
+
+var jobMoves = []*move{
+	onJob(2, true, func(w *world, _ string, _ dice) bool { w.sync(); return true }),
+	restMove,
+	onJob(3, false, func(w *world, _ string, _ dice) bool { return w.phase == running && w.say("restart") }),
+	onJob(8, false, (*world).arm),
+	onJob(2, false, (*world).failover),
+	onJob(6, true, (*world).holdRecopy),
+	onJob(2, true, func(w *world, _ string, _ dice) bool { return w.release() }),
+	onJob(2, false, (*world).cutOff),
+	onJob(2, false, onTable(0, (*world).spoilIngest).play),
+}
+
+func onJob(weight int, always bool, play func(w *world, name string, d dice) bool) *move {
+	return &move{weight, always, func(w *world, name string, d dice) bool { return w.phase != unborn && play(w, name, d) }}
+}
+
+// start creates the job, and waits for its first copy, holds that up, or races with it.
+func (w *world) start(_ string, d dice) bool {
+	w.copying = true
+	w.tidy()
+	w.phase, w.copying = running, false
+	create := func() { w.say("create%s", w.settings) }
+	switch how := d.roll("start", 4); {
+	case how == 0 && w.tables[followedAtFirst] != nil:
+		w.hold(d, w.tables[followedAtFirst], create)
+		w.copying = true
+	case how == 1 && !w.tableJob: // which table a table job took would depend on the race
+		create()
+		w.copying = true
+	default:
+		w.say("start%s", w.settings)
+	}
+	return true
+}
+
+// rest stops the job or lets it go on, so that old records meet a source that has moved on.
+func (w *world) rest(_ string, d dice) bool {
+	switch {
+	case w.phase != running:
+		return d.oneIn(2, "wake") && w.wake()
+	case d.oneIn(3, "kill"):
+		w.disarm() // one that fired now would start the daemon again
+		w.phase = killed
+		return w.say("kill")
+	}
+	w.phase = paused
+	return w.say("pause")
+}
+
+func (w *world) wake() bool {
+	line := map[phase]string{paused: "resume", killed: "restart"}[w.phase]
+	w.phase = running
+	return line != "" && w.say("%s", line)
+}
+
+// calls are those that a fault can spoil, as the side and a pattern.
+var calls = []string{
+	"target beginTxn", "target commitTxn", "target restoreSnapshot", "target getMeta", "target ALTER",
+	"target '(ALTER|CREATE|DROP|TRUNCATE)'", "source BACKUP", "source getSnapshot", "source getBinlog", "source getMeta",
+}
+
+// arm lays a fault in wait for a call that may or may not come.
+func (w *world) arm(_ string, d dice) bool {
+	w.armed = true
+	how := pick(d, "how", "lose", "drop", "kill-before", "kill-after", "hold")
+	w.held = w.held || how == "hold" // the call arrives late, perhaps after its sender has died
+	return w.say("fault %s %s nth=%d maybe", pick(d, "call", calls...), how, 1+d.roll("nth", 3))
+}
+
+// disarm removes all faults, and lets go of what they hold.
+func (w *world) disarm() {
+	if w.armed {
+		w.say("clear")
+	}
+	w.armed, w.held = false, false
+}
+
+func (w *world) release() bool {
+	if !w.held {
+		return false
+	}
+	w.disarm()
+	return true
+}
+
+// cutOff puts one cluster out of the daemon's reach.
+func (w *world) cutOff(_ string, d dice) bool {
+	w.armed, w.held = true, true
+	return w.say("refuse %s%s", pick(d, "side", "source", "target"), pick(d, "port", "", " sql", " rpc"))
+}
+
+// spoilIngest has each of the target's BEs fail once in the middle of a load.
+func (w *world) spoilIngest(name string, t *table, d dice) bool {
+	if !t.taken || !w.quiet() {
+		return false
+	}
+	w.sync() // or a copy might bring the rows
+	w.armed = true
+	w.say("break target %s %s times=1", pick(d, "point", "ingest", "ingest-rowset-meta", "ingest-segment", "ingest-commit"), name)
+	w.insert(name, t, d)
+	w.say("await")
+	if w.replicas > 1 {
+		w.say("allow stale-replicas")
+	}
+	return true
+}
+
+func (w *world) failover(_ string, d dice) bool {
+	w.bypassed = w.frontends > 1
+	return w.say("failover %s", pick(d, "side", "source", "target"))
+}
+
+// hold catches the copy that cause brings about, before, in or after its backup or its restore.
+func (w *world) hold(d dice, t *table, cause func()) {
+	places := []string{
+		"fault source BACKUP hold", "fault source BACKUP hold-reply", "fault target restoreSnapshot hold", "fault target restoreSnapshot hold-reply",
+	}
+	w.disarm() // another fault might take the call first
+	w.armed, w.held = true, true
+	if w.copying || w.bypassed { // the calls may never pass the proxy
+		w.say("%s maybe", pick(d, "place", places...))
+		cause()
+		return
+	}
+	if t.layout != automatic { // which may have no tablet
+		places = append(places, "break source make-snapshot hold", "break target download hold")
+	}
+	w.say("%s", pick(d, "place", places...))
+	cause()
+	w.say("await")
+}
+
+func (w *world) holdRecopy(name string, d dice) bool {
+	t := w.tables[name]
+	if t == nil || !t.taken || len(t.temporaries) > 0 || !w.quiet() {
+		return false
+	}
+	clear(t.dropped)
+	w.hold(d, t, func() { _ = w.addKey(name, t, d) || w.toggleBloomFilter(name, t, d) })
+	return true
+}

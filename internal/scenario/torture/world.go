@@ -1,0 +1,149 @@
+package torture
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// followedAtFirst is the table that the runner makes a table job for.
+const followedAtFirst = "x"
+
+// A world is the model: as much of the source and the job as it takes to write valid lines.
+type world struct {
+	lines []string
+
+	pool   []string // the names of tables and views; few, so that they are used again
+	tables map[string]*table
+	views  map[string]string // to the name that each reads
+	bin    map[string]*table // the last table that was dropped under each name
+
+	tableJob  bool
+	settings  string // of the job
+	excluded  string // a name that a database job leaves out
+	frontends int
+	replicas  int // of each table
+
+	phase    phase
+	held     bool // a copy or a call is held up, until the next clear
+	armed    bool // faults may be waiting
+	bypassed bool // the daemon may have found a master that is not behind the proxy
+	follows  string
+	told     string // what the runner takes follows to be
+
+	copying  bool // a copy may be due or under way
+	restored bool
+
+	bill
+}
+
+type phase int
+
+const (
+	unborn phase = iota
+	running
+	paused
+	killed
+)
+
+func newWorld(seed uint64) *world {
+	d := dice(seed)
+	w := &world{
+		pool: []string{followedAtFirst, "y", "z", "w"}, follows: followedAtFirst, told: followedAtFirst, frontends: 1, replicas: 1,
+		bill:   bill{causes: map[string]bool{}},
+		tables: map[string]*table{}, views: map[string]string{}, bin: map[string]*table{},
+	}
+	kind := []string{"database", "database", "database", "table", "renamed"}[d.roll("kind", 5)]
+	w.say("jobs %s", kind)
+	switch {
+	case kind != "database":
+		w.tableJob, w.mayKeep, w.pool = true, true, w.pool[:2+d.roll("names", 2)]
+	case d.oneIn(6, "exclude"):
+		w.excluded, w.mayKeep, w.settings = "z", true, ` exclude=["z"]`
+	}
+	for _, setting := range []string{"sub_transactions=false", "copy_batch_tables=1", "reconcile_interval=100ms"} {
+		if d.oneIn(4, setting) {
+			w.settings += " " + setting
+		}
+	}
+	switch d.roll("clusters", 10) {
+	case 0:
+		w.frontends = 3
+		w.say("source frontends=3")
+		w.say("target frontends=3")
+	case 1:
+		w.replicas = 3
+		w.say("source backends=3")
+		w.say("target backends=3")
+	}
+	return w
+}
+
+// play makes a step, unless the world does not allow it.
+func (w *world) play(s Step) bool {
+	defer w.review()
+	return s.move.play(w, s.name, s.dice)
+}
+
+// say writes a line. It returns true, for a move to end with.
+func (w *world) say(format string, args ...any) bool {
+	w.lines = append(w.lines, fmt.Sprintf(format, args...))
+	return true
+}
+
+func (w *world) free(name string) bool { return w.tables[name] == nil && w.views[name] == "" }
+
+// replicates reports whether the job takes the table of that name.
+func (w *world) replicates(name string) bool {
+	return name == w.follows || !w.tableJob && name != w.excluded
+}
+
+// sync brings the world to a state that the job can catch up with, and waits until it has.
+func (w *world) sync() {
+	w.release()
+	w.wake()
+	w.tidy()
+	if w.tableJob && w.told != w.follows {
+		w.told = w.follows
+		w.say("follow %s", w.follows)
+	}
+	w.say("sync")
+	w.copying, w.owed = false, filter(w.owed, func(t *table) bool { return t.taken })
+}
+
+// tidy removes what no replicator could get past.
+func (w *world) tidy() {
+	if w.tableJob && w.tables[w.follows] == nil {
+		w.create(w.follows, 0)
+		w.review()
+	}
+	for _, name := range keys(w.views) {
+		if !w.readable(name) { // the target would refuse it
+			w.dropView(name)
+		}
+	}
+	for _, name := range keys(w.tables) {
+		if w.copying { // Doris backs up no table that has temporary partitions
+			w.dropTemporaries(name)
+		}
+	}
+}
+
+// finish writes the ending: all is in step, with no more copies than there was reason for.
+func (w *world) finish() {
+	if w.phase == unborn {
+		w.start(followedAtFirst, 0)
+	}
+	w.sync()
+	w.disarm()
+	w.present()
+}
+
+func keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func suffix(on bool, text string) string {
+	if on {
+		return text
+	}
+	return ""
+}
