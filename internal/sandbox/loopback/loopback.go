@@ -23,10 +23,16 @@ const (
 	portAttempts = 100
 )
 
+// They are drawn in turn, so that no other server of this process takes such a port either.
+var (
+	offset = rand.IntN(lastPort - firstPort)
+	drawn  atomic.Int32
+)
+
 // Listen opens a TCP port, or a free one if port is zero.
 func Listen(ctx context.Context, host string, port int) (net.Listener, error) {
 	for attempt := 1; ; attempt++ {
-		try := cmp.Or(port, firstPort+rand.IntN(lastPort-firstPort))
+		try := cmp.Or(port, firstPort+(offset+int(drawn.Add(1)))%(lastPort-firstPort))
 		l, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(try)))
 		if err == nil {
 			return l, nil
