@@ -39,7 +39,7 @@ func (w *world) dropRollups(name string, t *table, d dice) bool {
 		dropped = []string{pick(d, "rollup", dropped...)}
 	}
 	t.rollups = without(t.rollups, dropped...)
-	return len(dropped) > 0 && w.say("ALTER TABLE %s DROP ROLLUP %s", name, strings.Join(dropped, ", "))
+	return len(dropped) > 0 && w.say("ALTER TABLE %s DROP ROLLUP %s", name, strings.Join(dropped, ", ")) && w.changedRollups(t)
 }
 
 func (w *world) renameRollup(name string, t *table, d dice) bool {
@@ -48,7 +48,12 @@ func (w *world) renameRollup(name string, t *table, d dice) bool {
 		return false
 	}
 	t.rollups = append(without(t.rollups, from), to)
-	return w.say("ALTER TABLE %s RENAME ROLLUP %s %s", name, from, to)
+	return w.say("ALTER TABLE %s RENAME ROLLUP %s %s", name, from, to) && w.changedRollups(t)
+}
+
+// changedRollups bills a drop or a rename if the job may not have seen those rollups' tablets.
+func (w *world) changedRollups(t *table) bool {
+	return !t.fresh && t.layout != automatic || w.costs(t, unpaired)
 }
 
 func (w *world) toggleAggregate(name string, t *table, _ dice) bool {
@@ -57,7 +62,7 @@ func (w *world) toggleAggregate(name string, t *table, _ dice) bool {
 		return false
 	case t.aggregated:
 		t.aggregated = false
-		return w.say("DROP MATERIALIZED VIEW m ON %s", name)
+		return w.say("DROP MATERIALIZED VIEW m ON %s", name) && w.changedRollups(t)
 	}
 	t.aggregated = true
 	return w.say("CREATE MATERIALIZED VIEW m AS SELECT k AS mk, sum(v) AS total FROM %s GROUP BY k", name) && w.costs(t, rewritten)

@@ -34,6 +34,7 @@ func (w *world) created(name string, t *table) bool {
 	w.put(name, t)
 	if !w.tableJob && w.replicates(name) {
 		w.take(t)
+		t.fresh = w.phase != unborn
 	}
 	return len(t.indexed) == 0 || w.costs(t, newIndex)
 }

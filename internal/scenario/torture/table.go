@@ -21,6 +21,7 @@ type table struct {
 	bloom        bool
 
 	taken  bool // by the job
+	fresh  bool // the job made it from its record, which does not give the ids of its rollups
 	gapped bool // records about it may have expired, after which a change of columns is not replayed
 
 	// Each maps a partition's name to its slot.
