@@ -37,7 +37,7 @@ func (s *State) Apply(r binlog.Record, source *doris.Catalog) {
 // NeedsSource reports whether Apply needs the source's catalog for a record.
 func (s *State) NeedsSource(r binlog.Record) bool {
 	switch r.Change.(type) {
-	case *binlog.DropRollup, *binlog.ModifyPartitions:
+	case *binlog.DropRollup, *binlog.RenameRollup, *binlog.ModifyPartitions:
 		return s.due(s.Tables[first(r.Tables)], r.Seq)
 	}
 	return false
@@ -104,7 +104,7 @@ func (a *alteration) replay(change any) error {
 	case *binlog.RenameRollup:
 		return a.renameRollup(c)
 	case *binlog.DropRollup:
-		a.dropRollups(c)
+		return a.dropRollups(c)
 	case *binlog.ModifyIndexes:
 		return a.modifyIndexes(c)
 	case *binlog.BuildIndex:

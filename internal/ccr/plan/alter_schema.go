@@ -10,6 +10,7 @@ import (
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/doris/binlog"
 	"github.com/dorisync/dorisync/internal/doris/sqllex"
+	"github.com/dorisync/dorisync/internal/doris/wire"
 )
 
 var wideDecimal = regexp.MustCompile(`decimal(v3)?\((39|[4-7]\d),`)
@@ -80,7 +81,11 @@ func unreplayable(c binlog.Column) string {
 }
 
 func (a *alteration) renameRollup(c *binlog.RenameRollup) error {
-	for id, name := range a.mirror.Indexes {
+	m := a.mirror
+	if len(m.Partitions) > 0 && !slices.Contains(m.Rollups, c.Old) && a.source.Dropped[c.IndexID] {
+		return nil // it has gone early, since its drop lies ahead
+	}
+	for id, name := range m.Indexes {
 		if (id == c.IndexID) != (name == c.Old) {
 			return errors.New("the source renamed a rollup that cannot be told on the target")
 		}
@@ -94,14 +99,31 @@ func (a *alteration) renameRollup(c *binlog.RenameRollup) error {
 
 // dropRollups drops the record's rollup, and any other that the source has dropped: of a
 // statement that drops several, Doris keeps only one record.
-func (a *alteration) dropRollups(c *binlog.DropRollup) {
+func (a *alteration) dropRollups(c *binlog.DropRollup) error {
+	if len(a.mirror.Partitions) == 0 {
+		return errors.New("the source dropped rollups of a table with no partitions, whose layout does not show which")
+	}
 	var names []string
 	for _, name := range a.mirror.Rollups {
-		if id := a.mirror.sourceIndex(name); name == c.Name || a.source.Dropped[id] {
+		if name == c.Name || a.rollupGone(name) {
 			names = append(names, name)
 		}
 	}
 	a.dropRollupsByName(names)
+	return nil
+}
+
+// rollupGone reports whether the source has dropped one of the target's rollups by now. One
+// whose id is not known yet is gone if no rollup at the source can be it, under any name.
+func (a *alteration) rollupGone(name string) bool {
+	if id := a.mirror.sourceIndex(name); id != 0 {
+		return a.source.Dropped[id]
+	}
+	now := a.source.Tables[a.table.ID]
+	return now != nil && len(now.Partitions) > 0 && !slices.ContainsFunc(now.Partitions[0].Indexes[1:], func(index wire.IndexMeta) bool {
+		_, bound := a.mirror.Indexes[index.ID]
+		return !bound
+	})
 }
 
 func (a *alteration) dropRollupsByName(names []string) {
