@@ -178,8 +178,9 @@ func (l *Loader) write(t *Table, seq int64, p binlog.UpsertPartition, written []
 	}
 	source, target := layout.source[p.ID], layout.byRange[rangeKey{doris.NormalRange(p.Range), p.Temp}]
 	switch {
-	case source == nil && (layout.dropped[p.ID] || layout.source == nil && layout.dropped[t.ID]):
-		// Its rows are gone at the source, and the record of that lies ahead.
+	case source == nil && (p.Temp || layout.dropped[p.ID] || layout.source == nil && layout.dropped[t.ID]):
+		// Its rows are gone at the source, and the record of that lies ahead. TRUNCATE TABLE
+		// takes the temporary partitions along without listing them as dropped.
 		if target != nil && target.Temp {
 			target.Hollow = true
 			s.touchPartition(t.Target, target)

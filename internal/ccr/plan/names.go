@@ -66,9 +66,10 @@ func (s *State) changeNames(r binlog.Record) {
 		s.ViewsDue = s.ViewsDue || (s.Tables[c.TableID] == nil && !s.spec.IsTableJob())
 		s.assign(map[int64]string{c.TableID: ""}, "")
 	case *binlog.RenameTable:
-		if t := s.Tables[c.TableID]; t != nil && t.Wanted && s.spec.IsTableJob() {
+		// After a change with no record, the followed name can belong to a table that the job does not know yet.
+		if t := s.Tables[c.TableID]; s.spec.IsTableJob() && (c.Old == s.Follows || t != nil && t.Wanted) {
+			s.Note("renamed", c.Name, "the source table %s is now called %s", s.Follows, c.Name)
 			s.Follows = c.Name
-			s.Note("renamed", c.Name, "the source table %s is now called %s", t.Name, c.Name)
 		}
 		s.assign(map[int64]string{c.TableID: c.Name}, "another table was renamed to this name")
 	case *binlog.ReplaceTable:

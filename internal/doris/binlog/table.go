@@ -27,6 +27,7 @@ type DropTable struct {
 type RenameTable struct {
 	TableID int64  `json:"tb"`
 	Name    string `json:"nT"`
+	Old     string `json:"oT"` // older versions leave it out
 }
 
 // ReplaceTable gives the name of the old table to the new one. The old one takes the new

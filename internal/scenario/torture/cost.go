@@ -25,7 +25,6 @@ type bill struct {
 	full, tables, partitions int
 	causes                   map[string]bool
 	owed                     []*table // those that the job has taken since it last caught up, and so may still be reading
-	mayKeep                  bool     // the job has had reason to set a table aside
 }
 
 // costs notes that the job may answer the last line by recopying t. It returns true, for a move to end with.
@@ -68,9 +67,6 @@ func (b *bill) free() bool { return b.full+b.tables == 0 }
 
 // present writes the bounds.
 func (w *world) present() {
-	if !w.mayKeep {
-		w.say("expect now not kept >=0")
-	}
 	if w.bill.tables > 0 {
 		w.say("expect now causes '%s'", strings.Join(keys(w.causes), "|"))
 	}

@@ -1,5 +1,7 @@
 package torture
 
+import "slices"
+
 var (
 	startMove = move{play: (*world).start}
 	restMove  = onJob(5, true, (*world).rest)
@@ -10,6 +12,7 @@ var jobMoves = []*move{
 	restMove,
 	onJob(3, false, func(w *world, _ string, _ dice) bool { return w.phase == running && w.say("restart") }),
 	onJob(8, false, (*world).arm),
+	onJob(8, false, (*world).recycle),
 	onJob(2, false, (*world).failover),
 	onJob(6, true, (*world).holdRecopy),
 	onJob(2, true, func(w *world, _ string, _ dice) bool { return w.release() }),
@@ -60,18 +63,32 @@ func (w *world) wake() bool {
 	return line != "" && w.say("%s", line)
 }
 
-// calls are those that a fault can spoil, as the side and a pattern.
-var calls = []string{
-	"target beginTxn", "target commitTxn", "target restoreSnapshot", "target getMeta", "target ALTER",
-	"target '(ALTER|CREATE|DROP|TRUNCATE)'", "source BACKUP", "source getSnapshot", "source getBinlog", "source getMeta",
+// The calls that a fault can spoil, as the side and a pattern.
+var (
+	jobCalls    = []string{"target beginTxn", "target commitTxn", "target restoreSnapshot", "target ALTER", "source BACKUP", "source getBinlog"}
+	sharedCalls = []string{"target getMeta", "target '(ALTER|CREATE|DROP|TRUNCATE)'", "source getSnapshot", "source getMeta"} // with the recycler
+)
+
+// arm lays a fault in wait for a call that may or may not come. One that is held arrives late,
+// perhaps after its sender has died.
+func (w *world) arm(_ string, d dice) bool {
+	call := pick(d, "call", slices.Concat(jobCalls, sharedCalls)...)
+	how := pick(d, "how", "lose", "drop", "kill-before", "kill-after", "hold")
+	if w.armed = true; how == "hold" {
+		w.held, w.trapped = true, w.trapped || slices.Contains(sharedCalls, call)
+	}
+	return w.say("fault %s %s nth=%d maybe", call, how, 1+d.roll("nth", 3))
 }
 
-// arm lays a fault in wait for a call that may or may not come.
-func (w *world) arm(_ string, d dice) bool {
-	w.armed = true
-	how := pick(d, "how", "lose", "drop", "kill-before", "kill-after", "hold")
-	w.held = w.held || how == "hold" // the call arrives late, perhaps after its sender has died
-	return w.say("fault %s %s nth=%d maybe", pick(d, "call", calls...), how, 1+d.roll("nth", 3))
+// recycle hurries the recycler over all that the job holds. One pass marks it, and a second removes it.
+func (w *world) recycle(_ string, d dice) bool {
+	if w.phase == killed || w.trapped {
+		return false
+	}
+	for range 1 + d.roll("passes", 3) {
+		w.say(`post /api/v1/recycler/run '{"expire": true, "no_wait": true}'`)
+	}
+	return true
 }
 
 // disarm removes all faults, and lets go of what they hold.
@@ -79,7 +96,7 @@ func (w *world) disarm() {
 	if w.armed {
 		w.say("clear")
 	}
-	w.armed, w.held = false, false
+	w.armed, w.held, w.trapped = false, false, false
 }
 
 func (w *world) release() bool {

@@ -23,7 +23,6 @@ func (w *world) expire(string, dice) bool {
 		t.gapped = true
 		w.costsPartitions(t, unlogged)
 	}
-	w.mayKeep = true
 	return w.say("expire")
 }
 
@@ -33,7 +32,7 @@ func (w *world) restore(name string, t *table, d dice) bool {
 		return false
 	}
 	w.sync()
-	w.restored, w.mayKeep = true, true // the runner has one label for it
+	w.restored = true // the runner has one label for it
 	w.say("backup %s", name)
 	w.say("expect answer source 'SHOW BACKUP FROM $source' 'own_.*State=FINISHED'")
 	if d.oneIn(2, "pause") {
@@ -69,6 +68,6 @@ func (w *world) orderFullCopy(string, dice) bool {
 	}
 	w.disarm() // an order that a kill cut off would be sent twice
 	w.full++
-	w.copying, w.mayKeep = true, true
+	w.copying = true
 	return w.say("fullsync")
 }

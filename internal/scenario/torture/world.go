@@ -26,6 +26,7 @@ type world struct {
 
 	phase    phase
 	held     bool // a copy or a call is held up, until the next clear
+	trapped  bool // a recycler pass might be held up too
 	armed    bool // faults may be waiting
 	bypassed bool // the daemon may have found a master that is not behind the proxy
 	follows  string
@@ -57,9 +58,9 @@ func newWorld(seed uint64) *world {
 	w.say("jobs %s", kind)
 	switch {
 	case kind != "database":
-		w.tableJob, w.mayKeep, w.pool = true, true, w.pool[:2+d.roll("names", 2)]
+		w.tableJob, w.pool = true, w.pool[:2+d.roll("names", 2)]
 	case d.oneIn(6, "exclude"):
-		w.excluded, w.mayKeep, w.settings = "z", true, ` exclude=["z"]`
+		w.excluded, w.settings = "z", ` exclude=["z"]`
 	}
 	for _, setting := range []string{"sub_transactions=false", "copy_batch_tables=1", "reconcile_interval=100ms"} {
 		if d.oneIn(4, setting) {
