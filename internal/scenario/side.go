@@ -135,10 +135,11 @@ func (s *side) scope(ctx context.Context, table, partition string) (agent.Scope,
 		return agent.Scope{}, cmp.Or(err, errAbsent)
 	}
 	for _, t := range meta.Tables {
+		if t.Name == table && partition == "" {
+			return agent.Scope{TableID: t.ID}, nil
+		}
 		for _, p := range t.Partitions {
-			if t.Name == table && partition == "" {
-				return agent.Scope{TableID: t.ID}, nil
-			} else if t.Name == table && p.Name == partition {
+			if t.Name == table && p.Name == partition {
 				return agent.Scope{TableID: t.ID, PartitionID: p.ID}, nil
 			}
 		}

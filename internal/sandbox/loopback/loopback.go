@@ -4,11 +4,13 @@ package loopback
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"strconv"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -37,8 +39,12 @@ func Listen(ctx context.Context, host string, port int) (net.Listener, error) {
 		if err == nil {
 			return l, nil
 		}
-		if port != 0 || attempt == portAttempts {
+		if attempt == portAttempts || port != 0 && !errors.Is(err, syscall.EADDRINUSE) || ctx.Err() != nil {
 			return nil, fmt.Errorf("cannot open port %d on %s: %w", try, host, err)
+		}
+		if port != 0 {
+			// A port that was just closed stays open in a child process that has yet to exec.
+			time.Sleep(10 * time.Millisecond)
 		}
 	}
 }
