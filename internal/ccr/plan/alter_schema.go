@@ -82,7 +82,7 @@ func unreplayable(c binlog.Column) string {
 
 func (a *alteration) renameRollup(c *binlog.RenameRollup) error {
 	m := a.mirror
-	if len(m.Partitions) > 0 && !slices.Contains(m.Rollups, c.Old) && a.source.Dropped[c.IndexID] {
+	if len(m.Partitions) > 0 && !slices.Contains(m.Rollups, c.Old) && a.rollupGone(c.IndexID) {
 		return nil // it has gone early, since its drop lies ahead
 	}
 	for id, name := range m.Indexes {
@@ -105,7 +105,7 @@ func (a *alteration) dropRollups(c *binlog.DropRollup) error {
 	}
 	var names []string
 	for _, name := range a.mirror.Rollups {
-		if name == c.Name || a.rollupGone(name) {
+		if name == c.Name || a.rollupGone(a.mirror.sourceIndex(name)) {
 			names = append(names, name)
 		}
 	}
@@ -113,16 +113,16 @@ func (a *alteration) dropRollups(c *binlog.DropRollup) error {
 	return nil
 }
 
-// rollupGone reports whether the source has dropped one of the target's rollups by now. One
-// whose id is not known yet is gone if no rollup at the source can be it, under any name.
-func (a *alteration) rollupGone(name string) bool {
-	if id := a.mirror.sourceIndex(name); id != 0 {
-		return a.source.Dropped[id]
-	}
+// rollupGone reports whether the source has dropped a rollup by now. One whose id is not
+// known yet, and so zero, is gone if no rollup at the source can be it, under any name.
+func (a *alteration) rollupGone(id int64) bool {
 	now := a.source.Tables[a.table.ID]
-	return now != nil && len(now.Partitions) > 0 && !slices.ContainsFunc(now.Partitions[0].Indexes[1:], func(index wire.IndexMeta) bool {
+	if now == nil || len(now.Partitions) == 0 {
+		return a.source.Dropped[id] // which after a restart has only one rollup of each statement
+	}
+	return !slices.ContainsFunc(now.Partitions[0].Indexes[1:], func(index wire.IndexMeta) bool {
 		_, bound := a.mirror.Indexes[index.ID]
-		return !bound
+		return index.ID == id || id == 0 && !bound
 	})
 }
 

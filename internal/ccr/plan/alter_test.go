@@ -68,7 +68,7 @@ func TestWhatCannotBeReplayedRecopiesOnlyItsTable(t *testing.T) {
 
 func TestOneRecordDropsSeveralRollups(t *testing.T) {
 	f := newFixture(t, job.Spec{})
-	f.source.Dropped[101], f.source.Dropped[102] = true, true
+	f.source.Tables[x] = meta(x, "x")
 	f.Apply(f.record(&binlog.DropRollup{Name: "r1"}, x), f.source)
 	f.equal("statements", f.pending(), "DROP ROLLUP `r1`; DROP ROLLUP `r2`")
 }

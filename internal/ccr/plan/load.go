@@ -178,9 +178,10 @@ func (l *Loader) write(t *Table, seq int64, p binlog.UpsertPartition, written []
 	}
 	source, target := layout.source[p.ID], layout.byRange[rangeKey{doris.NormalRange(p.Range), p.Temp}]
 	switch {
-	case source == nil && (p.Temp || layout.dropped[p.ID] || layout.source == nil && layout.dropped[t.ID]):
-		// Its rows are gone at the source, and the record of that lies ahead. TRUNCATE TABLE
-		// takes the temporary partitions along without listing them as dropped.
+	case source == nil:
+		// Its rows are gone at the source. The record of that lies ahead, or else an audit finds
+		// that there is none. The lists of dropped ids cannot tell the two apart: they miss the
+		// temporary partitions of a truncated table, and a restart costs them the replaced ones.
 		if target != nil && target.Temp {
 			target.Hollow = true
 			s.touchPartition(t.Target, target)
@@ -188,8 +189,6 @@ func (l *Loader) write(t *Table, seq int64, p binlog.UpsertPartition, written []
 		return nil, nil
 	case target == nil && p.Temp:
 		return nil, nil // older than the copy; the table is recopied if this ever replaces anything
-	case source == nil:
-		return nil, heal("a load wrote to partition %d, which is gone from the source with no record", p.ID)
 	case target == nil || target.SourceID != 0 && target.SourceID != p.ID:
 		return nil, heal("a load wrote to partition %s, which the binlog never made", source.Name)
 	case seq <= target.Barrier:

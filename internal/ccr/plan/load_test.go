@@ -60,7 +60,6 @@ func TestAnObstacleWaitsForTheLoadsBeforeIt(t *testing.T) {
 }
 
 func TestALoadMeetsASourceThatHasMovedOn(t *testing.T) {
-	withoutP1 := func(f *fixture) { f.source.Tables[x].Partitions = f.source.Tables[x].Partitions[1:] }
 	for name, c := range map[string]struct {
 		since   func(*fixture)
 		lost    map[LostVersion]bool
@@ -68,13 +67,12 @@ func TestALoadMeetsASourceThatHasMovedOn(t *testing.T) {
 		copies  job.Copies
 		pending string
 	}{
-		"partition dropped":  {since: func(f *fixture) { withoutP1(f); f.source.Dropped[11] = true }, taken: 1},
-		"table dropped":      {since: func(f *fixture) { delete(f.source.Tables, x); f.source.Dropped[x] = true }, taken: 1},
-		"partition vanished": {since: withoutP1, copies: job.Copies{Table: 1}},
-		"table rewritten":    {since: func(f *fixture) { f.source.Tables[x].Partitions[0].Indexes[0].ID = 999 }, copies: job.Copies{Table: 1}},
-		"binlog lost":        {since: func(*fixture) {}, lost: map[LostVersion]bool{{11, 2}: true}, copies: job.Copies{Partition: 1}},
+		"partition dropped": {since: func(f *fixture) { f.source.Tables[x].Partitions = f.source.Tables[x].Partitions[1:] }, taken: 1},
+		"table dropped":     {since: func(f *fixture) { delete(f.source.Tables, x) }, taken: 1},
+		"table rewritten":   {since: func(f *fixture) { f.source.Tables[x].Partitions[0].Indexes[0].ID = 999 }, copies: job.Copies{Table: 1}},
+		"binlog lost":       {since: func(*fixture) {}, lost: map[LostVersion]bool{{11, 2}: true}, copies: job.Copies{Partition: 1}},
 		"rollup dropped": {
-			since:   func(f *fixture) { f.source.Tables[x], f.source.Dropped[102] = meta(x, "x", "r1"), true },
+			since:   func(f *fixture) { f.source.Tables[x] = meta(x, "x", "r1") },
 			pending: "DROP ROLLUP `r2`",
 		},
 	} {

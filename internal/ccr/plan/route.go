@@ -105,7 +105,7 @@ func (s *State) sourceIndex(t *Table, l *Layout, source *wire.PartitionMeta, nam
 		}
 	}
 	switch {
-	case at < 0 && name != "" && (l.dropped[id] || id == 0 && slices.ContainsFunc(written, func(id int64) bool { return l.dropped[id] })):
+	case at < 0 && name != "" && (id != 0 || slices.ContainsFunc(written, func(id int64) bool { return l.dropped[id] })):
 		return nil, droppedRollup{name}
 	case at < 0 || len(written) > 0 && !slices.Contains(written, id):
 		return nil, errRewritten
