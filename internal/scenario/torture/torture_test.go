@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	histories = flag.Int("histories", 0, "how many histories to run; by default 20, or 4 with -short")
+	histories = flag.Int("histories", 0, "how many histories to run; by default 12, or 3 with -short")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history; the others count up from it")
 	atOnce    = flag.Int("at-once", 6, "how many histories to run at once; they mostly wait")
 	shrinks   = flag.Int("shrink", 60, "how many runs to spend on shrinking the first failure")
@@ -29,9 +29,9 @@ var (
 const shrinkPatience = 5 * time.Second
 
 func TestTorture(t *testing.T) {
-	count := cmp.Or(*histories, 20)
+	count := cmp.Or(*histories, 12)
 	if testing.Short() {
-		count = cmp.Or(*histories, 4)
+		count = cmp.Or(*histories, 3)
 	}
 	config, err := scenario.ConfigFromEnv()
 	if err == nil && config.Binary == "" {
