@@ -93,6 +93,7 @@ var noise = []struct {
 	{regexp.MustCompile(`doris-\d\.\d\.\d+-\w+`), "<version>"},
 	{regexp.MustCompile(`(\| \d+):\d+ \|`), "$1:<hash> |"}, // a schema's version and hash
 	{regexp.MustCompile(`\{"lastSuccessReportTabletsTime.*?\}`), "<status>"},
+	{regexp.MustCompile(`\x00`), `\0`},                   // which would make a case a binary file
 	{regexp.MustCompile(`, command: \S+@[0-9a-f]+`), ""}, // the address of a Java object
 }
 
