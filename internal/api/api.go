@@ -25,6 +25,7 @@ func Handler(node *fleet.Node, version string) http.Handler {
 	mux := http.NewServeMux()
 	s.compatRoutes(mux)
 	s.recyclerRoutes(mux)
+	mux.HandleFunc("GET /api/v1/nodes", s.nodes)
 	mux.HandleFunc("GET /api/v1/jobs/{name}", s.describe)
 	mux.HandleFunc("POST /api/v1/jobs/{name}/recopy", s.recopy)
 	// A page in the operator's browser must not be able to post to the daemon.

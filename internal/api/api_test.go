@@ -28,7 +28,7 @@ func handler(t *testing.T) http.Handler {
 	if _, err := st.Create(t.Context(), old); err != nil {
 		t.Fatal(err)
 	}
-	node, err := fleet.Start(t.Context(), st, recycler.DefaultPolicy, slog.New(slog.DiscardHandler))
+	node, err := fleet.Start(t.Context(), st, fleet.Config{Name: "a", Recycler: recycler.DefaultPolicy}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -25,6 +25,16 @@ func (e *Engine) idle(ctx context.Context, j job.Job, do func(*session) error) e
 	return do(s)
 }
 
+// WindDown does for a job that is not to run what its worker would have done on Stop. Unless
+// the job ran until now, that is nothing but for an open intent.
+func (e *Engine) WindDown(ctx context.Context, j job.Job, ran bool) {
+	w := e.newWorker(j)
+	defer w.release()
+	if s, err := w.newSession(ctx); ran || err != nil || s.intent != nil {
+		w.windDown(ctx)
+	}
+}
+
 // MarkSynced sets is_being_synced on the target tables of a job that has no worker.
 // Clearing it hands them over for use: Doris manages their dynamic partitions again.
 func (e *Engine) MarkSynced(ctx context.Context, j job.Job, synced bool) error {

@@ -1,7 +1,9 @@
 package ccr
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,7 +20,6 @@ type monitor struct {
 }
 
 type position struct {
-	known              bool
 	settled, attempted int64
 	millis             int64
 }
@@ -94,10 +95,8 @@ func (m *monitor) read(patience time.Duration) (position, *job.Failure) {
 	if failure == nil && m.waiting != nil && time.Since(m.waiting.Since) >= patience {
 		failure = m.waiting
 	}
-	for _, copyFailure := range m.copies {
-		if failure == nil {
-			failure = copyFailure
-		}
+	if failure == nil && len(m.copies) > 0 {
+		failure = m.copies[slices.Min(slices.Collect(maps.Keys(m.copies)))]
 	}
 	return m.position, failure
 }

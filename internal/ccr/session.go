@@ -164,7 +164,7 @@ func (s *session) checkpointWith(ctx context.Context, extra map[string]any, ledg
 }
 
 func (s *session) publish() {
-	p := position{known: true, settled: s.state.Settled, attempted: s.state.Position, millis: s.state.SourceMillis}
+	p := position{settled: s.state.Settled, attempted: s.state.Position, millis: s.state.SourceMillis}
 	if !s.state.Owing() {
 		p.settled = s.state.Position
 	}

@@ -13,19 +13,23 @@ import (
 	"github.com/dorisync/dorisync/internal/job"
 )
 
-// Status tells how a job is doing, without asking a cluster. w is its worker, or nil.
-func (e *Engine) Status(ctx context.Context, j job.Job, w *Worker) (job.Status, error) {
-	_, status, err := e.status(ctx, j, w)
+// Report returns the part of the job's status that is not in the store.
+func (w *Worker) Report() job.Report {
+	p, failure := w.monitor.read(w.spec.StallAfter)
+	report := job.Report{Settled: p.settled, SourceMillis: p.millis, Attempted: p.attempted}
+	if failure != nil {
+		report.Failure = *failure
+	}
+	return report
+}
+
+// Status tells how a job is doing, without asking a cluster. live is its worker's report.
+func (e *Engine) Status(ctx context.Context, j job.Job, live job.Report) (job.Status, error) {
+	_, status, err := e.status(ctx, j, live)
 	return status, err
 }
 
-func (e *Engine) status(ctx context.Context, j job.Job, w *Worker) (*plan.State, job.Status, error) {
-	// The position first: the tables that are read after it are at least as new.
-	var live position
-	var failure *job.Failure
-	if w != nil {
-		live, failure = w.monitor.read(w.spec.StallAfter)
-	}
+func (e *Engine) status(ctx context.Context, j job.Job, live job.Report) (*plan.State, job.Status, error) {
 	items, err := e.store.Items(ctx, j, plan.PartitionItems)
 	if err != nil {
 		return nil, job.Status{}, err
@@ -34,18 +38,27 @@ func (e *Engine) status(ctx context.Context, j job.Job, w *Worker) (*plan.State,
 	if err != nil {
 		return nil, job.Status{}, err
 	}
-	if live.known && live.settled > state.Settled {
-		state.Settled, state.SourceMillis = live.settled, live.millis
+	if live.Settled > state.Settled {
+		state.Settled, state.SourceMillis = live.Settled, live.SourceMillis
+	}
+	var failure *job.Failure
+	if live.Failure.Message != "" {
+		failure = &live.Failure
 	}
 	status := state.Status(failure)
-	status.Progress.Attempted = max(status.Progress.Attempted, status.CommitSeq, live.attempted)
+	status.Progress.Attempted = max(status.Progress.Attempted, status.CommitSeq, live.Attempted)
+	if live.Unattended {
+		status.Health = job.HealthStalled
+	} else if status.State == job.Running {
+		status.Node = j.Node
+	}
 	return state, status, nil
 }
 
 // Lag asks the source what the job has yet to apply. It never returns zero records and no
 // error for a job whose target is not, or will not stay, equal to its source.
-func (e *Engine) Lag(ctx context.Context, j job.Job, w *Worker) (job.Lag, error) {
-	state, status, err := e.status(ctx, j, w)
+func (e *Engine) Lag(ctx context.Context, j job.Job, live job.Report) (job.Lag, error) {
+	state, status, err := e.status(ctx, j, live)
 	if err != nil {
 		return job.Lag{}, err
 	}
@@ -93,9 +106,9 @@ func lagOf(ctx context.Context, source *doris.Cluster, j job.Job, state *plan.St
 }
 
 // Describe is Status with the job's events, and with its lag if the source answers soon.
-func (e *Engine) Describe(ctx context.Context, j job.Job, w *Worker) (job.Status, error) {
+func (e *Engine) Describe(ctx context.Context, j job.Job, live job.Report) (job.Status, error) {
 	const recentEvents, patience = 100, 2 * time.Second
-	state, status, err := e.status(ctx, j, w)
+	state, status, err := e.status(ctx, j, live)
 	if err != nil {
 		return status, err
 	}

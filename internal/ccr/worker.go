@@ -81,6 +81,16 @@ func (w *Worker) Stop() {
 	<-w.done
 }
 
+// Ended reports whether the worker has stopped, on request or because it lost its job.
+func (w *Worker) Ended() bool {
+	select {
+	case <-w.done:
+		return true
+	default:
+		return false
+	}
+}
+
 func (w *Worker) run(ctx context.Context) {
 	for {
 		s, err := w.newSession(ctx)
@@ -155,7 +165,7 @@ func (w *Worker) windDown(ctx context.Context) {
 	if err == nil {
 		err = s.settle(ctx)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, store.ErrFenced) {
 		w.log.Warn("the last step is left for the job's next start to settle", "error", err)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dorisync/dorisync/internal/fleet"
 	"github.com/dorisync/dorisync/internal/recycler"
 	"github.com/dorisync/dorisync/internal/sandbox/demo"
 )
@@ -56,7 +57,9 @@ func runDemo(cmd *cobra.Command, duration time.Duration) (err error) {
 	}
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	served := make(chan error, 1)
-	go func() { served <- serve(lasting, l, filepath.Join(dir, "dorisync.db"), recycler.DefaultPolicy, log) }()
+	go func() {
+		served <- serve(lasting, l, filepath.Join(dir, "dorisync.db"), fleet.Config{Recycler: recycler.DefaultPolicy}, log)
+	}()
 
 	err = d.Run(cmd.Context(), l.Addr().String(), duration)
 	stopDaemon()

@@ -29,7 +29,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(demoCommand(), serveCommand(), recycleCommand(), sandboxCommand())
+	root.AddCommand(demoCommand(), serveCommand(), recycleCommand(), storeCommand(), sandboxCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -12,9 +12,13 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 	"time"
+
+	_ "github.com/go-sql-driver/mysql" // the "mysql" driver
+	_ "github.com/jackc/pgx/v5/stdlib" // the "pgx" driver
 )
 
 // Kind is the scheme of a server's URLs.
@@ -34,8 +38,6 @@ type Server struct {
 	Kind     Kind
 	Addr     string
 	Password string
-	// DB is connected to the server as User.
-	DB *sql.DB
 
 	dir     string
 	process *exec.Cmd
@@ -43,12 +45,11 @@ type Server struct {
 	exited  chan struct{}
 }
 
-// A recipe is how one kind of server is set up, started and reached.
+// A recipe is how one kind of server is set up, started and stopped.
 type recipe struct {
-	files       map[string]string
-	setUp, run  []string
-	stop        os.Signal
-	driver, dsn string
+	files      map[string]string
+	setUp, run []string
+	stop       os.Signal
 }
 
 // Start returns once the server answers. If its programs are not installed, the error is a Missing.
@@ -105,11 +106,8 @@ func (s *Server) start(ctx context.Context) error {
 		defer close(s.exited)
 		_ = process.Wait() // the log says why
 	}()
-	if s.DB, err = sql.Open(r.driver, r.dsn); err != nil {
-		return err
-	}
 	for {
-		err := s.DB.PingContext(ctx)
+		err := s.Transact(ctx, "/"+string(s.Kind)) // each has a database of its own name
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
@@ -134,11 +132,31 @@ func (s *Server) NewURL() *url.URL {
 	return &url.URL{Scheme: string(s.Kind), User: url.UserPassword(User, s.Password), Host: s.Addr, Path: "/test_" + strings.ToLower(rand.Text()[:10])}
 }
 
+// Transact runs statements in one transaction, in the database of a URL.
+func (s *Server) Transact(ctx context.Context, location string, statements ...string) error {
+	driver, form := "pgx", "postgres://%s:%s@%s/%s"
+	if s.Kind == MySQL {
+		driver, form = "mysql", "%s:%s@tcp(%s)/%s"
+	}
+	db, err := sql.Open(driver, fmt.Sprintf(form, User, s.Password, s.Addr, path.Base(location)))
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	for _, statement := range statements {
+		if _, err := tx.ExecContext(ctx, statement); err != nil {
+			return errors.Join(err, tx.Rollback())
+		}
+	}
+	return tx.Commit()
+}
+
 // Close stops the server and removes its files.
 func (s *Server) Close() error {
-	if s.DB != nil {
-		_ = s.DB.Close() // the server is about to end anyway
-	}
 	if s.process != nil {
 		_ = s.process.Process.Signal(s.stop) // fails only if it has exited
 		select {

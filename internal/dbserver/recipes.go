@@ -9,9 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
-
-	_ "github.com/go-sql-driver/mysql" // the "mysql" driver
-	_ "github.com/jackc/pgx/v5/stdlib" // the "pgx" driver
 )
 
 var recipes = map[Kind]func(ctx context.Context, s *Server, port int) (recipe, error){MySQL: mySQL, Postgres: postgres}
@@ -33,8 +30,7 @@ func mySQL(ctx context.Context, s *Server, port int) (recipe, error) {
 			"--bind-address=127.0.0.1", fmt.Sprint("--port=", port), "--socket=socket", "--init-file=" + s.path("init.sql"),
 			"--skip-name-resolve", "--loose-mysqlx=OFF", "--max-connections=500",
 		}),
-		stop:   os.Kill,
-		driver: "mysql", dsn: fmt.Sprintf("%s:%s@tcp(%s)/", User, s.Password, s.Addr),
+		stop: os.Kill,
 	}
 	if bytes.Contains(version, []byte("MariaDB")) {
 		installer, err := find(MySQL, "mariadb-install-db")
@@ -56,8 +52,7 @@ func postgres(_ context.Context, s *Server, port int) (recipe, error) {
 			filepath.Join(filepath.Dir(initdb), "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", fmt.Sprint(port), "-k", "", "-N", "300",
 			"-c", "dynamic_shared_memory_type=mmap",
 		},
-		stop:   syscall.SIGQUIT,
-		driver: "pgx", dsn: fmt.Sprintf("postgres://%s:%s@%s/postgres", User, s.Password, s.Addr),
+		stop: syscall.SIGQUIT,
 	}, err
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/job"
-	"github.com/dorisync/dorisync/internal/store"
 )
 
 const (
@@ -17,8 +16,6 @@ const (
 	desyncTimeout    = 30 * time.Minute // Doris goes partition by partition
 	keptOrders       = 100
 )
-
-var errUnchanged = errors.New("nothing to change")
 
 // Create checks a spec against both clusters, and then stores and starts its job.
 func (n *Node) Create(ctx context.Context, spec job.Spec) error {
@@ -32,20 +29,19 @@ func (n *Node) Create(ctx context.Context, spec job.Spec) error {
 		if err != nil {
 			return err
 		}
-		j, err := n.store.Create(ctx, job.New(spec))
-		if err != nil {
+		j := job.New(spec)
+		if j.Node, err = n.place(ctx); err != nil {
 			return err
 		}
-		defer n.run(s, j)
-		var change store.Change
+		var events []job.Event
 		for _, warning := range warnings {
 			n.log.Warn(warning, "job", spec.Name)
-			change.Events = append(change.Events, job.Event{Time: j.Created, Kind: "warning", Message: warning})
+			events = append(events, job.Event{Time: j.Created, Kind: "warning", Message: warning})
 		}
-		if err := n.store.Save(context.WithoutCancel(ctx), j, change); err != nil {
-			n.log.Error("cannot record the warnings", "job", spec.Name, "error", err)
+		if j, err = n.store.Create(ctx, j, events...); err == nil {
+			n.run(s, j)
 		}
-		return nil
+		return err
 	})
 }
 
@@ -141,12 +137,10 @@ func (n *Node) markSynced(ctx context.Context, name string, synced bool) error {
 
 // Delete removes a job, even if its clusters cannot be reached. Its target tables stay.
 func (n *Node) Delete(ctx context.Context, name string) error {
-	return n.command(ctx, name, func(s *seat) error {
-		j, err := n.store.Get(ctx, name)
-		if err != nil {
-			return err
-		}
-		s.stop()
+	return n.change(ctx, name, func(j *job.Job) error {
+		j.Paused = true // so that no node runs it again, if this one gets no further
+		return nil
+	}, func(j job.Job) error {
 		ctx := context.WithoutCancel(ctx)
 		dismantling, cancel := context.WithTimeout(ctx, dismantleTimeout)
 		defer cancel()

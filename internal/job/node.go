@@ -16,6 +16,8 @@ type Node struct {
 
 	// Process tells the holder of the name from an earlier or a second one.
 	Process string `json:"-"`
+	// Beats counts the renewals of its lease.
+	Beats int64 `json:"-"`
 }
 
 // Report is the part of a job's status that only its worker knows.

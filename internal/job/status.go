@@ -7,6 +7,8 @@ type Status struct {
 	Name   string `json:"name"`
 	State  State  `json:"state"`
 	Health Health `json:"health"`
+	// Node runs the job. It is empty if none does.
+	Node string `json:"node,omitempty"`
 	// CommitSeq is the last source record that every streaming table has applied.
 	CommitSeq int64 `json:"commit_seq"`
 	// SourceTime is when the source wrote that record.

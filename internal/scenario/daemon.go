@@ -1,10 +1,8 @@
 package scenario
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +17,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/dorisync/dorisync/internal/dbserver"
 )
 
 // Build compiles dorisync into dir, with the race detector if this program has it, and returns its path.
@@ -42,13 +42,15 @@ type subject struct {
 	verdict action
 }
 
+const storeFile = "store.db"
+
 var listening = regexp.MustCompile(`(?i)(?:listen|serving).*?(127\.0\.0\.1:[1-9]\d*)\D`)
 
 // dorisync picks a free port at each start, and logs it.
 func dorisync(binary string) subject {
 	return subject{
 		command: func(dir string) *exec.Cmd {
-			return exec.CommandContext(context.Background(), binary, "serve", "--listen", "127.0.0.1:0", "--store", filepath.Join(dir, "store.db"))
+			return exec.CommandContext(context.Background(), binary, "serve", "--listen", "127.0.0.1:0", "--store", filepath.Join(dir, storeFile))
 		},
 		address: func(log string) string {
 			if m := listening.FindStringSubmatch(log); m != nil {
@@ -60,7 +62,8 @@ func dorisync(binary string) subject {
 	}
 }
 
-// A daemon is a subject on one store, through all its restarts.
+// A daemon is a subject on one store, through all its restarts. It is one process, unless
+// the script asks for more nodes.
 type daemon struct {
 	subject
 	dir      string
@@ -69,9 +72,20 @@ type daemon struct {
 	log      logBuffer
 
 	mu      sync.Mutex
-	process *process // nil while it is meant to be down
+	members []*member
+	asked   *member // gets the requests, while it can answer
 	kills   int
 	closed  bool
+}
+
+// A member is one node of a daemon, through all its restarts.
+type member struct {
+	number  int
+	flags   []string
+	process *process        // nil while it is meant to be down
+	relay   *dbserver.Relay // its way to the store; nil for SQLite
+
+	suspended, cutOff bool
 }
 
 type process struct {
@@ -83,76 +97,93 @@ type process struct {
 
 func newDaemon(s subject, patience time.Duration) (*daemon, error) {
 	dir, err := os.MkdirTemp("", "dorisync-scenario-")
-	return &daemon{subject: s, dir: dir, patience: patience, client: &http.Client{Transport: new(http.Transport)}}, err
+	only := &member{number: 1}
+	return &daemon{
+		subject: s, dir: dir, patience: patience, client: &http.Client{Transport: new(http.Transport)}, members: []*member{only}, asked: only,
+	}, err
 }
 
-// restart kills the daemon if it runs, starts it, and waits until it listens.
-func (d *daemon) restart() error {
+// each runs do for all nodes, under the lock that the methods on one node need.
+func (d *daemon) each(do func(*member) error) (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.killLocked()
+	for _, m := range d.members {
+		err = errors.Join(err, do(m))
+	}
+	return err
+}
+
+// restart kills the nodes that run, starts all, and waits until they listen.
+func (d *daemon) restart() (err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, m := range d.members {
+		d.killNode(m)
+	}
+	for _, m := range d.members {
+		err = errors.Join(err, d.startNode(m))
+	}
+	return err
+}
+
+func (d *daemon) startNode(m *member) error {
+	d.killNode(m)
 	if d.closed {
 		return nil
 	}
-	offset := len(d.log.String())
+	var own logBuffer
 	p := &process{cmd: d.command(d.dir), exited: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = d.dir, &d.log, &d.log
+	out := io.MultiWriter(&own, &d.log)
+	if len(d.members) > 1 {
+		out = io.MultiWriter(&own, prefixed{fmt.Sprintf("[%d] ", m.number), &d.log})
+	}
+	p.cmd.Args = append(p.cmd.Args, m.flags...)
+	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = d.dir, out, out
 	p.cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	dieWithParent(p.cmd)
 	if err := p.cmd.Start(); err != nil {
 		return err
 	}
-	d.process = p
+	m.process = p
 	go func() {
 		p.err = p.cmd.Wait()
 		close(p.exited)
 	}()
 	for timeout := time.After(max(d.patience, time.Minute)); ; {
-		if p.addr = d.address(d.log.String()[offset:]); p.addr != "" {
+		if p.addr = d.address(own.String()); p.addr != "" {
 			return nil
 		}
 		select {
 		case <-time.After(5 * time.Millisecond):
 		case <-p.exited:
-			return fmt.Errorf("the daemon did not start: %s", d.log.String()[offset:])
+			return fmt.Errorf("the daemon did not start: %s", &own)
 		case <-timeout:
 			return errors.New("the daemon did not log the address that it listens on")
 		}
 	}
 }
 
-// kill is kill -9, and returns once the process is gone.
+// kill is kill -9, and returns once the processes are gone.
 func (d *daemon) kill() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.killLocked()
+	_ = d.each(func(m *member) error { d.killNode(m); return nil })
 }
 
-func (d *daemon) killLocked() {
-	if p := d.process; p != nil {
+func (d *daemon) killNode(m *member) {
+	if p := m.process; p != nil {
 		_ = p.cmd.Process.Kill() // fails only if it has exited
 		<-p.exited
-		d.process = nil
+		m.process, m.suspended = nil, false
 		d.kills++
-		fmt.Fprintln(&d.log, "---- kill -9 ----")
+		fmt.Fprintf(&d.log, "---- kill -9, node %d ----\n", m.number)
 	}
 }
 
 // stop ends the daemon as an operator would, and returns what was wrong with any of its lives.
 func (d *daemon) stop() error {
-	p, _ := d.current()
-	if p != nil {
-		_ = p.cmd.Process.Signal(syscall.SIGTERM) // if it has exited, p.err says how
-		select {
-		case <-p.exited:
-		case <-time.After(d.patience):
-			return errors.New("the daemon ignores SIGTERM")
-		}
-		if p.err != nil {
-			return fmt.Errorf("the daemon ended with %w", p.err)
-		}
+	if err := d.each(d.stopNode); err != nil {
+		return err
 	}
-	for _, sign := range []string{"WARNING: DATA RACE", "\npanic: ", "\nfatal error: "} {
+	for _, sign := range []string{"WARNING: DATA RACE", "panic: ", "fatal error: ", "goroutines are left"} {
 		if _, report, found := strings.Cut(d.log.String(), sign); found {
 			return fmt.Errorf("the daemon logged %s%.4000s", sign, report)
 		}
@@ -160,105 +191,84 @@ func (d *daemon) stop() error {
 	return nil
 }
 
+func (d *daemon) stopNode(m *member) error {
+	p := m.process
+	if p == nil {
+		return nil
+	}
+	_ = errors.Join(p.cmd.Process.Signal(syscall.SIGTERM), m.suspend(false)) // if it has exited, p.err says how
+	select {
+	case <-p.exited:
+	case <-time.After(d.patience):
+		return errors.New("the daemon ignores SIGTERM")
+	}
+	if m.process = nil; p.err != nil {
+		return fmt.Errorf("the daemon ended with %w", p.err)
+	}
+	return nil
+}
+
+func (m *member) suspend(suspended bool) error {
+	if m.process == nil || m.suspended == suspended {
+		return nil
+	}
+	m.suspended = suspended
+	return suspend(m.process.cmd.Process, suspended)
+}
+
+// answers reports whether a node can answer a request.
+func (m *member) answers() bool { return m.process != nil && !m.suspended && !m.cutOff }
+
 func (d *daemon) close() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.killLocked()
-	d.closed = true
+	_ = d.each(func(m *member) error {
+		d.killNode(m)
+		d.closed = true
+		return nil
+	})
 	d.client.CloseIdleConnections()
 	return os.RemoveAll(d.dir)
 }
 
-// current waits for a restart that is under way.
+// current returns the process to send requests to. It waits for a restart that is under way.
 func (d *daemon) current() (p *process, kills int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.process, d.kills
+	for _, m := range append([]*member{d.asked}, d.members...) {
+		if m.answers() {
+			return m.process, d.kills
+		}
+	}
+	return nil, d.kills
 }
 
-// crashed returns an error if the daemon has ended without being told to.
+// crashed returns an error if a node has ended without being told to.
 func (d *daemon) crashed() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.process == nil {
-		return nil
-	}
-	select {
-	case <-d.process.exited:
-		return fmt.Errorf("the daemon ended by itself: %w", cmp.Or(d.process.err, errors.New("exit status 0")))
-	default:
-		return nil
-	}
-}
-
-// request returns the body of the daemon's reply. A nil body makes it a GET. If a fault kills
-// the daemon meanwhile, its successor is asked.
-func (d *daemon) request(ctx context.Context, path string, body []byte) ([]byte, error) {
-	for {
-		p, _ := d.current()
-		if p == nil {
-			return nil, errors.New("the daemon is down")
+	return d.each(func(m *member) error {
+		if m.process == nil {
+			return nil
 		}
-		reply, err := send(ctx, d.client, "http://"+p.addr+path, body)
-		if next, _ := d.current(); err == nil || next == p {
-			return reply, err
+		select {
+		case <-m.process.exited:
+			return fmt.Errorf("the daemon ended by itself: %w", cmp.Or(m.process.err, errors.New("exit status 0")))
+		default:
+			return nil
 		}
-	}
+	})
 }
 
-func send(ctx context.Context, client *http.Client, url string, body []byte) ([]byte, error) {
-	method := http.MethodPost
-	if body == nil {
-		method = http.MethodGet
-	}
-	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	req.Header.Set("Content-Type", "application/json")
-	return do(client, req)
+// prefixed marks a node's lines in the log that all share.
+type prefixed struct {
+	prefix string
+	io.Writer
 }
 
-func do(client *http.Client, req *http.Request) ([]byte, error) {
-	res, err := client.Do(req)
-	if err != nil {
-		return nil, err
+func (w prefixed) Write(p []byte) (int, error) {
+	var marked strings.Builder
+	for line := range strings.Lines(string(p)) {
+		marked.WriteString(w.prefix + line)
 	}
-	defer res.Body.Close()
-	reply, err := io.ReadAll(res.Body)
-	if err == nil && res.StatusCode >= http.StatusMultipleChoices {
-		err = fmt.Errorf("HTTP status %d: %s", res.StatusCode, reply)
-	}
-	return reply, err
-}
-
-// call posts JSON and decodes the reply into result, unless that is nil or the reply is a refusal.
-func (d *daemon) call(ctx context.Context, path string, body, result any) error {
-	data, err := json.Marshal(body)
-	if err == nil {
-		data, err = d.request(ctx, path, data)
-	}
-	if err == nil {
-		err = refusal(data)
-	}
-	if err != nil || result == nil {
-		return err
-	}
-	return json.Unmarshal(data, result)
-}
-
-var errRefused = errors.New("refused")
-
-// refusal returns the error in a reply. ccr-syncer's routes send it with status 200.
-func refusal(reply []byte) error {
-	outcome := struct {
-		Success bool
-		Message string `json:"error_msg"`
-	}{Success: true}
-	if json.Unmarshal(reply, &outcome) == nil && !outcome.Success {
-		return fmt.Errorf("%w: %s", errRefused, outcome.Message)
-	}
-	return nil
+	_, err := io.WriteString(w.Writer, marked.String())
+	return len(p), err
 }
 
 type logBuffer struct {

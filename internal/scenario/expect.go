@@ -36,6 +36,11 @@ var checks = map[string]func(*plan, *args) check{
 	"reply":    replyCheck,
 	"ledger":   ledgerCheck,
 
+	"owner":       ownerCheck,
+	"shares":      sharesCheck,
+	"log":         logCheck,
+	"connections": connectionsCheck,
+
 	"calls": callsCheck,
 	"stat":  statCheck,
 }

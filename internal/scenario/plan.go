@@ -99,6 +99,10 @@ var commands = map[string]command{
 	"revive":    nodeCommand(true),
 	"grow":      growCommand,
 
+	"nodes": nodesCommand,
+	"node":  memberCommand,
+	"store": storeCommand,
+
 	"sync":     simple(syncJobs),
 	"expect":   expectCommand,
 	"always":   alwaysCommand,

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dorisync/dorisync/internal/dbserver"
 	"github.com/dorisync/dorisync/internal/sandbox"
 	"github.com/dorisync/dorisync/internal/sandbox/compare"
 )
@@ -74,6 +75,7 @@ var rigTags = []string{"old", "real-backends"}
 // Rig runs scenarios, several at a time.
 type Rig struct {
 	config Config
+	stores dbserver.Pool
 	shared [2]*cluster  // nil when each scenario has its own
 	turn   sync.RWMutex // held for writing by a scenario that needs the shared clusters to itself
 }
@@ -146,8 +148,8 @@ func attach(ctx context.Context, a compare.Address) (*cluster, error) {
 	return &cluster{given: a, shape: shape{backends: len(backends), frontends: 1, media: "HDD"}, realBEs: oracle.Select, lasting: true}, err
 }
 
-// Close stops the clusters that Open started.
-func (rig *Rig) Close() error { return closeClusters(rig.shared) }
+// Close stops the clusters that Open started, and the servers of the stores.
+func (rig *Rig) Close() error { return errors.Join(closeClusters(rig.shared), rig.stores.Close()) }
 
 func closeClusters(clusters [2]*cluster) (err error) {
 	for _, c := range slices.Compact(clusters[:]) {

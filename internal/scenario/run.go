@@ -19,6 +19,7 @@ type run struct {
 	kind     kind
 	patience time.Duration
 	daemon   *daemon
+	fleet    fleet
 	sides    [2]*side
 
 	jobs []*job
@@ -83,6 +84,7 @@ func (rig *Rig) run(ctx context.Context, c Case, tested subject) (err error) {
 	defer func() { err = errors.Join(err, release()) }()
 
 	r := &run{kind: c.kind, patience: rig.config.Patience, copies: noRecopy, stopped: map[string]bool{}}
+	r.fleet.servers = &rig.stores
 	r.allowed.MixedVersions = rig.mixedVersions(clusters)
 	defer func() { err = errors.Join(err, r.close(ctx)) }()
 	if err := r.open(ctx, tested, clusters, databases, p.shapes[source].noBinlog); err != nil {

@@ -11,14 +11,18 @@ import (
 	"github.com/dorisync/dorisync/internal/job"
 )
 
-// Create stores a new job, or returns job.ErrExists. It returns the job under its first epoch.
-func (s *Store) Create(ctx context.Context, j job.Job) (job.Job, error) {
+// Create stores a new job with its first events, or returns job.ErrExists. It returns the
+// job under its first epoch.
+func (s *Store) Create(ctx context.Context, j job.Job, events ...job.Event) (job.Job, error) {
 	j, body, err := s.nextEpoch(ctx, j)
 	if err != nil {
 		return job.Job{}, err
 	}
 	var b batch
 	b.insertJob(j, body)
+	if err := b.addEvents(j.ID, events); err != nil {
+		return job.Job{}, err
+	}
 	return j, s.writeOr(ctx, b, job.ErrExists)
 }
 

@@ -23,7 +23,7 @@ var kinds = []string{"sqlite", "mysql", "postgres"}
 // A fixture is a new store of one kind, with one job.
 type fixture struct {
 	*Store
-	t        *testing.T
+	t        testing.TB
 	location string
 	server   *dbserver.Server // nil for SQLite
 	job      job.Job
@@ -48,7 +48,7 @@ func on(t *testing.T, kinds []string, test func(*testing.T, *fixture)) {
 	}
 }
 
-func newLocation(t *testing.T, kind string) (string, *dbserver.Server) {
+func newLocation(t testing.TB, kind string) (string, *dbserver.Server) {
 	t.Helper()
 	if kind == "sqlite" {
 		return filepath.Join(t.TempDir(), "new dir?#", "a.db"), nil
@@ -61,7 +61,7 @@ func newLocation(t *testing.T, kind string) (string, *dbserver.Server) {
 	return server.NewURL().String(), server
 }
 
-func mustOpen(t *testing.T, location string) *Store {
+func mustOpen(t testing.TB, location string) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), location)
 	must(t, err)
@@ -103,7 +103,7 @@ func (f *fixture) exec(statement string, args ...any) {
 
 func item(name string, value any) Change { return Change{Items: map[string]any{name: value}} }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -119,7 +119,7 @@ func refused(t *testing.T, want error, errs ...error) {
 	}
 }
 
-func equal[T any](t *testing.T, want, got T) {
+func equal[T any](t testing.TB, want, got T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("-want +got:\n%.2000s", diff)

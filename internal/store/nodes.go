@@ -39,8 +39,8 @@ func (s *Store) Join(ctx context.Context, n job.Node, lease time.Duration, displ
 	}
 	b.add("DELETE FROM dorisync_nodes WHERE expires < "+clock+" - ?", deadNodesKept.Milliseconds())
 	b.add("DELETE FROM dorisync_nodes WHERE name = ? AND (? = 1 OR process = ? OR expires <= "+clock+")", n.Name, bit(displace), n.Process)
-	b.require(ErrNameTaken, "INSERT INTO dorisync_nodes (name, process, expires, body) VALUES (?, ?, "+clock+" + ?, ?) ON CONFLICT DO NOTHING",
-		n.Name, n.Process, lease.Milliseconds(), string(body))
+	b.require(ErrNameTaken, "INSERT INTO dorisync_nodes (name, process, beats, expires, body) VALUES (?, ?, ?, "+clock+" + ?, ?) ON CONFLICT DO NOTHING",
+		n.Name, n.Process, n.Beats, lease.Milliseconds(), string(body))
 	return s.writeTo(ctx, s.pulse, b)
 }
 
@@ -52,10 +52,13 @@ type Tenure struct {
 
 // Beat renews a node's lease, or returns ErrLeaseLost. The reports that have changed go
 // with it, so those of a node that is alive are never stale.
+//
+// The lease is also lost if the store has fewer beats than the node counts. It has then gone
+// back in time, and what the node's workers hold in memory no longer follows from it.
 func (s *Store) Beat(ctx context.Context, n job.Node, lease time.Duration, reports map[Tenure]job.Report) error {
 	var b batch
-	b.require(ErrLeaseLost, "UPDATE dorisync_nodes SET expires = "+clock+" + ? WHERE name = ? AND process = ? AND expires > "+clock,
-		lease.Milliseconds(), n.Name, n.Process)
+	b.require(ErrLeaseLost, "UPDATE dorisync_nodes SET beats = ?, expires = "+clock+" + ? WHERE name = ? AND process = ? AND beats >= ? AND expires > "+clock,
+		n.Beats+1, lease.Milliseconds(), n.Name, n.Process, n.Beats)
 	for tenure, report := range reports {
 		body, err := json.Marshal(report)
 		if err != nil {

@@ -47,6 +47,19 @@ func TestANameHasOneProcess(t *testing.T) {
 	})
 }
 
+func TestABeatNoticesAStoreThatWentBack(t *testing.T) {
+	onServers(t, func(t *testing.T, f *fixture) {
+		n := job.Node{Name: "a", Beats: 5}
+		must(t, f.Join(t.Context(), n, time.Hour, true))
+		for range 2 { // as if the first reply were lost
+			must(t, f.Beat(t.Context(), n, time.Hour, nil))
+		}
+		n.Beats++
+		f.exec("UPDATE dorisync_nodes SET beats = 5")
+		refused(t, ErrLeaseLost, f.Beat(t.Context(), n, time.Hour, nil))
+	})
+}
+
 func TestTheNodeOfAFileIsItsOnlyOne(t *testing.T) {
 	on(t, kinds[:1], func(t *testing.T, f *fixture) {
 		f.lists()

@@ -41,6 +41,7 @@ CREATE TABLE IF NOT EXISTS dorisync_ledger (
 CREATE TABLE IF NOT EXISTS dorisync_nodes (
     name    {key}  NOT NULL PRIMARY KEY,
     process {key}  NOT NULL,
+    beats   BIGINT NOT NULL,
     expires BIGINT NOT NULL,
     body    {text} NOT NULL
 ) {options};

@@ -33,6 +33,7 @@ type Proxy struct {
 	faults  []*Fault
 	refused map[string]bool
 	links   map[*link]string // to the listener's name
+	peak    int
 }
 
 // New returns a proxy with no listeners.
@@ -89,6 +90,13 @@ func (p *Proxy) Calls() []Call {
 	return slices.Clone(p.calls)
 }
 
+// Peak returns the most connections that were open at once.
+func (p *Proxy) Peak() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.peak
+}
+
 // A link is one client's connection and the connection made for it.
 type link struct {
 	client, server net.Conn
@@ -130,6 +138,7 @@ func (p *Proxy) admit(l *link, name string) bool {
 	defer p.mu.Unlock()
 	if !p.refused[name] {
 		p.links[l] = name
+		p.peak = max(p.peak, len(p.links))
 	}
 	return !p.refused[name]
 }
