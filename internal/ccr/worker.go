@@ -99,7 +99,7 @@ func (w *Worker) run(ctx context.Context) {
 		}
 		switch {
 		case errors.Is(err, store.ErrFenced):
-			w.log.Warn("the job is no longer this worker's")
+			w.log.Info("the job is no longer this worker's")
 			return
 		case ctx.Err() != nil:
 			if err != nil {

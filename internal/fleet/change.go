@@ -86,9 +86,9 @@ func (n *Node) borrow(ctx context.Context, s *seat, j job.Job, do func(job.Job) 
 	}
 	s.vacate()
 	failure := do(j)
-	if j.Node != home && j.State() == job.Running {
+	if j.Node != home {
 		j.Node = home
-		// If this fails the job is another command's, or a later poll starts it here.
+		// If this fails the job is deleted or another command's, or a later poll starts it here.
 		_, _ = n.store.Claim(ctx, j)
 	}
 	n.run(s, j)
