@@ -37,7 +37,7 @@ type move struct {
 var (
 	// Each history dwells on one of the themes.
 	themes = [][]*move{nameMoves, nameMoves, partitionMoves, schemaMoves, indexMoves, slices.Concat(jobMoves, repairMoves)}
-	moves  = slices.Concat(nameMoves, dataMoves, partitionMoves, schemaMoves, indexMoves, jobMoves, repairMoves)
+	moves  = slices.Concat(nameMoves, dataMoves, partitionMoves, schemaMoves, indexMoves, jobMoves, repairMoves, nodeMoves)
 )
 
 // Generate returns the history of a seed.

@@ -10,7 +10,7 @@ var (
 var jobMoves = []*move{
 	onJob(2, true, func(w *world, _ string, _ dice) bool { w.sync(); return true }),
 	restMove,
-	onJob(3, false, func(w *world, _ string, _ dice) bool { return w.phase == running && w.say("restart") }),
+	onJob(3, false, (*world).restart),
 	onJob(8, false, (*world).arm),
 	onJob(8, false, (*world).recycle),
 	onJob(2, false, (*world).failover),
@@ -21,7 +21,7 @@ var jobMoves = []*move{
 }
 
 func onJob(weight int, always bool, play func(w *world, name string, d dice) bool) *move {
-	return &move{weight, always, func(w *world, name string, d dice) bool { return w.phase != unborn && play(w, name, d) }}
+	return &move{weight, always, func(w *world, name string, d dice) bool { return w.phase != unborn && !w.outage && play(w, name, d) }}
 }
 
 // start creates the job, and waits for its first copy, holds that up, or races with it.
@@ -50,11 +50,20 @@ func (w *world) rest(_ string, d dice) bool {
 		return d.oneIn(2, "wake") && w.wake()
 	case d.oneIn(3, "kill"):
 		w.disarm() // one that fired now would start the daemon again
+		w.heal()
 		w.phase = killed
 		return w.say("kill")
 	}
 	w.phase = paused
 	return w.say("pause")
+}
+
+func (w *world) restart(string, dice) bool {
+	if w.phase != running {
+		return false
+	}
+	w.heal()
+	return w.say("restart")
 }
 
 func (w *world) wake() bool {
@@ -73,7 +82,11 @@ var (
 // perhaps after its sender has died.
 func (w *world) arm(_ string, d dice) bool {
 	call := pick(d, "call", slices.Concat(jobCalls, sharedCalls)...)
-	how := pick(d, "how", "lose", "drop", "kill-before", "kill-after", "hold")
+	ways := []string{"lose", "drop", "hold"}
+	if w.nodes == 1 { // several have mishaps of their own, one node at a time
+		ways = append(ways, "kill-before", "kill-after")
+	}
+	how := pick(d, "how", ways...)
 	if w.armed = true; how == "hold" {
 		w.held, w.trapped = true, w.trapped || slices.Contains(sharedCalls, call)
 	}

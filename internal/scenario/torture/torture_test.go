@@ -25,8 +25,12 @@ var (
 	failures  = flag.String("failures", os.TempDir(), "the folder for the scripts and logs of failures")
 )
 
-// shrinkPatience is short because each smaller history that still fails has to sit it out.
-const shrinkPatience = 5 * time.Second
+const (
+	// shrinkPatience is short because each smaller history that still fails has to sit it out.
+	shrinkPatience = 5 * time.Second
+	// A history that is this slow has probably sat out a timeout, which is worth a look.
+	slow = 15 * time.Second
+)
 
 func TestTorture(t *testing.T) {
 	count := cmp.Or(*histories, 12)
@@ -53,7 +57,11 @@ func TestTorture(t *testing.T) {
 		wg.Go(func() {
 			defer func() { <-slots }()
 			h := Generate(*firstSeed + i)
+			started := time.Now()
 			err := play(t.Context(), rig, h)
+			if took := time.Since(started); took > slow {
+				t.Logf("seed %d took %s", h.Seed, took.Round(time.Second))
+			}
 			if skip, ok := errors.AsType[scenario.Skip](err); ok {
 				t.Logf("seed %d is skipped: %v", h.Seed, skip)
 			} else if err != nil {

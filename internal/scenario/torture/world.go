@@ -22,6 +22,7 @@ type world struct {
 	settings  string // of the job
 	excluded  string // a name that a database job leaves out
 	frontends int
+	nodes     int
 	replicas  int // of each table
 
 	phase    phase
@@ -29,6 +30,8 @@ type world struct {
 	trapped  bool // a recycler pass might be held up too
 	armed    bool // faults may be waiting
 	bypassed bool // the daemon may have found a master that is not behind the proxy
+	impaired bool // a node is frozen, down or without its store
+	outage   bool // all are without it, and take no requests
 	follows  string
 	told     string // what the runner takes follows to be
 
@@ -50,7 +53,7 @@ const (
 func newWorld(seed uint64) *world {
 	d := dice(seed)
 	w := &world{
-		pool: []string{followedAtFirst, "y", "z", "w"}, follows: followedAtFirst, told: followedAtFirst, frontends: 1, replicas: 1,
+		pool: []string{followedAtFirst, "y", "z", "w"}, follows: followedAtFirst, told: followedAtFirst, frontends: 1, nodes: 1, replicas: 1,
 		bill:   bill{causes: map[string]bool{}},
 		tables: map[string]*table{}, views: map[string]string{}, bin: map[string]*table{},
 	}
@@ -77,6 +80,10 @@ func newWorld(seed uint64) *world {
 		w.say("source backends=3")
 		w.say("target backends=3")
 	}
+	if d.oneIn(10, "nodes") { // few, since they wait for leases
+		w.nodes = 2 + d.roll("how many nodes", 2)
+		w.say("nodes %d %s lease=1s", w.nodes, pick(d, "store", "postgres", "mysql"))
+	}
 	return w
 }
 
@@ -101,6 +108,9 @@ func (w *world) replicates(name string) bool {
 
 // sync brings the world to a state that the job can catch up with, and waits until it has.
 func (w *world) sync() {
+	if w.outage {
+		w.heal()
+	}
 	w.release()
 	w.wake()
 	w.tidy()
@@ -135,6 +145,7 @@ func (w *world) finish() {
 	if w.phase == unborn {
 		w.start(followedAtFirst, 0)
 	}
+	w.heal()
 	w.sync()
 	w.disarm()
 	w.present()
