@@ -68,9 +68,10 @@ func (b *bill) free() bool { return b.full+b.tables == 0 }
 // present writes the bounds.
 func (w *world) present() {
 	if w.bill.tables > 0 {
-		w.say("expect now causes '%s'", strings.Join(keys(w.causes), "|"))
+		w.say("[!old] expect now causes '%s'", strings.Join(keys(w.causes), "|"))
 	}
 	if !w.bill.free() {
 		w.say("copies full=1..%d table<=%d partition<=%d", 1+w.full, w.bill.tables, w.bill.partitions)
 	}
+	w.say("[old] copies full=1..%d table>=0 partition>=0", 1+w.full) // its records say less, and cost more
 }

@@ -77,15 +77,15 @@ func (w *world) transaction(_ string, t *table, d dice) bool {
 		return false
 	}
 	names := filter(keys(w.tables), func(name string) bool { return w.tables[name].layout != automatic })
-	w.say("BEGIN")
+	w.say("[!old] BEGIN") // Doris 2.1 takes no such statements in a transaction
 	for i := range 2 + d.roll("statements", 3) {
 		name := pick(d.fork(i), "table", names...)
 		w.say("INSERT INTO %s SELECT %s", name, w.tables[name].row(d.fork(i), w.tables[name].slots()))
 	}
 	if d.oneIn(6, "roll back") {
-		return w.say("ROLLBACK")
+		return w.say("[!old] ROLLBACK")
 	}
-	return w.say("COMMIT")
+	return w.say("[!old] COMMIT")
 }
 
 func (w *world) overwrite(name string, t *table, d dice) bool {
