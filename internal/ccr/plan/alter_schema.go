@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -82,18 +83,19 @@ func unreplayable(c binlog.Column) string {
 
 func (a *alteration) renameRollup(c *binlog.RenameRollup) error {
 	m := a.mirror
-	if len(m.Partitions) > 0 && !slices.Contains(m.Rollups, c.Old) && a.rollupGone(c.IndexID) {
+	old := cmp.Or(c.Old, m.Indexes[c.IndexID])
+	if len(m.Partitions) > 0 && !slices.Contains(m.Rollups, old) && a.rollupGone(c.IndexID) {
 		return nil // it has gone early, since its drop lies ahead
 	}
 	for id, name := range m.Indexes {
-		if (id == c.IndexID) != (name == c.Old) {
+		if (id == c.IndexID) != (name == old) {
 			return errors.New("the source renamed a rollup that cannot be told on the target")
 		}
 	}
-	if c.Old == "" {
+	if old == "" {
 		return errors.New("the source renamed a rollup, and its record does not say which")
 	}
-	a.alter("RENAME ROLLUP %s %s", doris.Name(c.Old), doris.Name(c.New)).Rollups = map[string]string{c.Old: c.New}
+	a.alter("RENAME ROLLUP %s %s", doris.Name(old), doris.Name(c.New)).Rollups = map[string]string{old: c.New}
 	return nil
 }
 
