@@ -14,6 +14,7 @@ const (
 	recovered cause = "recovered"
 	movedIn   cause = "(gave|renamed to) this name|created again|recovered|indexes need|back at the source"
 	forgotten cause = "no source replica has the binlog"
+	leftOut   cause = "which the copy lacks"
 	ordered   cause = "ordered by the operator"
 	unpaired  cause = "rollup|rewritten the table"
 	unlogged  cause = "." // what the binlog does not show can surface as anything
@@ -67,11 +68,14 @@ func (b *bill) free() bool { return b.full+b.tables == 0 }
 
 // present writes the bounds.
 func (w *world) present() {
+	if w.old { // its records say less, and so cost more
+		w.say("copies full=1..%d table>=0 partition>=0", 1+w.full)
+		return
+	}
 	if w.bill.tables > 0 {
-		w.say("[!old] expect now causes '%s'", strings.Join(keys(w.causes), "|"))
+		w.say("expect now causes '%s'", strings.Join(keys(w.causes), "|"))
 	}
 	if !w.bill.free() {
 		w.say("copies full=1..%d table<=%d partition<=%d", 1+w.full, w.bill.tables, w.bill.partitions)
 	}
-	w.say("[old] copies full=1..%d table>=0 partition>=0", 1+w.full) // its records say less, and cost more
 }

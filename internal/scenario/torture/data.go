@@ -73,19 +73,19 @@ func (w *world) update(name string, t *table, d dice) bool {
 
 // transaction writes several tables, or one of them several times.
 func (w *world) transaction(_ string, t *table, d dice) bool {
-	if t.layout == automatic {
+	if t.layout == automatic || w.old { // Doris 2.1 takes no INSERT SELECT in one
 		return false
 	}
 	names := filter(keys(w.tables), func(name string) bool { return w.tables[name].layout != automatic })
-	w.say("[!old] BEGIN") // Doris 2.1 takes no such statements in a transaction
+	w.say("BEGIN")
 	for i := range 2 + d.roll("statements", 3) {
 		name := pick(d.fork(i), "table", names...)
 		w.say("INSERT INTO %s SELECT %s", name, w.tables[name].row(d.fork(i), w.tables[name].slots()))
 	}
 	if d.oneIn(6, "roll back") {
-		return w.say("[!old] ROLLBACK")
+		return w.say("ROLLBACK")
 	}
-	return w.say("[!old] COMMIT")
+	return w.say("COMMIT")
 }
 
 func (w *world) overwrite(name string, t *table, d dice) bool {
@@ -93,6 +93,7 @@ func (w *world) overwrite(name string, t *table, d dice) bool {
 		return false
 	}
 	clear(t.dropped) // the partitions that it replaces go to the recycle bin too
+	w.promoted(t)
 	if p := pick(d, "partition", keys(t.partitions)...); p != "" && d.oneIn(2, "one partition") {
 		return w.say("INSERT OVERWRITE TABLE %s PARTITION (%s) %s", name, p, t.rows(d, t.partitions[p]))
 	}

@@ -16,6 +16,7 @@ import (
 // History is what happens to one job.
 type History struct {
 	Seed  uint64 // also decides the kind of job, its settings and its clusters
+	Old   bool   // it is for a source that acts as Doris 2.1 or 3.0
 	Steps []Step
 }
 
@@ -41,9 +42,9 @@ var (
 )
 
 // Generate returns the history of a seed.
-func Generate(seed uint64) History {
+func Generate(seed uint64, old bool) History {
 	random := rand.New(rand.NewPCG(seed, 0))
-	h, w := History{Seed: seed}, newWorld(seed)
+	h, w := History{Seed: seed, Old: old}, newWorld(seed, old)
 	replayOnly := random.IntN(3) == 0 // so that no recopy can hide a record that was replayed wrongly
 	try := func(m *move, name string) {
 		switch step := (Step{m, name, dice(random.Uint64())}); {
@@ -93,7 +94,7 @@ func repertoire(random *rand.Rand) (urn []*move) {
 }
 
 func (h History) world() *world {
-	w := newWorld(h.Seed)
+	w := newWorld(h.Seed, h.Old)
 	for _, step := range h.Steps {
 		w.play(step)
 	}

@@ -10,8 +10,8 @@ import (
 func TestASeedHasOneHistory(t *testing.T) {
 	seeds := map[string]uint64{}
 	for seed := range uint64(50) {
-		script := Generate(seed).Script()
-		if again := Generate(seed).Script(); again != script {
+		script := Generate(seed, false).Script()
+		if again := Generate(seed, false).Script(); again != script {
 			t.Fatalf("seed %d gave\n%s\nand then\n%s", seed, script, again)
 		}
 		if other, seen := seeds[script]; seen {
@@ -23,7 +23,7 @@ func TestASeedHasOneHistory(t *testing.T) {
 
 func TestEveryTailOfAHistoryIsAScenario(t *testing.T) {
 	for seed := range uint64(20) {
-		for h := Generate(seed); len(h.Steps) > 0; h.Steps = h.Steps[min(5, len(h.Steps)):] {
+		for h := Generate(seed, false); len(h.Steps) > 0; h.Steps = h.Steps[min(5, len(h.Steps)):] {
 			if _, err := scenario.Parse("tail", h.Script()); err != nil {
 				t.Fatalf("seed %d: %v\n%s", seed, err, h.Script())
 			}
@@ -34,7 +34,7 @@ func TestEveryTailOfAHistoryIsAScenario(t *testing.T) {
 func TestEveryMoveIsMade(t *testing.T) {
 	made := map[*move]bool{}
 	for seed := range uint64(300) {
-		for _, step := range Generate(seed).Steps {
+		for _, step := range Generate(seed, false).Steps {
 			made[step.move] = true
 		}
 	}
@@ -53,7 +53,7 @@ func truncatesAfterRename(h History) bool {
 
 func faultyHistory(t *testing.T) History {
 	for seed := range uint64(1000) {
-		if h := Generate(seed); truncatesAfterRename(h) {
+		if h := Generate(seed, false); truncatesAfterRename(h) {
 			return h
 		}
 	}

@@ -84,11 +84,19 @@ func (w *world) promote(name string, t *table, temp string, d dice) bool {
 		return false
 	}
 	clear(t.dropped)
+	w.promoted(t)
 	if delete(t.temporaries, temp); rename {
 		maps.DeleteFunc(t.partitions, func(_ string, s int) bool { return s == slot })
 		t.partitions[temp] = slot
 	}
 	return w.say(`ALTER TABLE %s REPLACE PARTITION (%s) WITH TEMPORARY PARTITION (%s) PROPERTIES ("use_temp_partition_name" = "%t")`, name, old[0], temp, rename)
+}
+
+// promoted bills a temporary partition that takes a real one's place, if a copy may have left it out.
+func (w *world) promoted(t *table) {
+	if w.lenient && w.copying {
+		w.costs(t, leftOut)
+	}
 }
 
 func (w *world) dropTemporaries(name string) bool {

@@ -10,7 +10,7 @@ func Shrink(h History, budget int, fails func(History) bool) History {
 		before := len(h.Steps)
 		// From the end, since the later steps need the earlier ones.
 		for end := before; end > 0 && budget > 0; end -= size {
-			smaller := History{h.Seed, slices.Concat(h.Steps[:max(0, end-size)], h.Steps[end:])}
+			smaller := History{h.Seed, h.Old, slices.Concat(h.Steps[:max(0, end-size)], h.Steps[end:])}
 			script := smaller.Script()
 			if _, known := asked[script]; !known {
 				asked[script] = fails(smaller)

@@ -56,7 +56,7 @@ func TestTorture(t *testing.T) {
 		slots <- struct{}{}
 		wg.Go(func() {
 			defer func() { <-slots }()
-			h := Generate(*firstSeed + i)
+			h := Generate(*firstSeed+i, config.Versions[0] != "")
 			started := time.Now()
 			err := play(t.Context(), rig, h)
 			if took := time.Since(started); took > slow {

@@ -22,6 +22,8 @@ type world struct {
 	settings  string // of the job
 	excluded  string // a name that a database job leaves out
 	frontends int
+	old       bool // the source acts as an older Doris
+	lenient   bool // its backups leave temporary partitions out, instead of failing
 	nodes     int
 	replicas  int // of each table
 
@@ -50,10 +52,10 @@ const (
 	killed
 )
 
-func newWorld(seed uint64) *world {
+func newWorld(seed uint64, old bool) *world {
 	d := dice(seed)
 	w := &world{
-		pool: []string{followedAtFirst, "y", "z", "w"}, follows: followedAtFirst, told: followedAtFirst, frontends: 1, nodes: 1, replicas: 1,
+		pool: []string{followedAtFirst, "y", "z", "w"}, follows: followedAtFirst, told: followedAtFirst, old: old, frontends: 1, nodes: 1, replicas: 1,
 		bill:   bill{causes: map[string]bool{}},
 		tables: map[string]*table{}, views: map[string]string{}, bin: map[string]*table{},
 	}
@@ -79,6 +81,10 @@ func newWorld(seed uint64) *world {
 		w.replicas = 3
 		w.say("source backends=3")
 		w.say("target backends=3")
+	}
+	if w.lenient = d.oneIn(10, "lenient"); w.lenient {
+		w.say("needs stand-in 'it changes a setting of the FE'")
+		w.say(`ADMIN SET FRONTEND CONFIG ("ignore_backup_tmp_partitions" = "true")`)
 	}
 	if d.oneIn(10, "nodes") { // few, since they wait for leases
 		w.nodes = 2 + d.roll("how many nodes", 2)
@@ -134,7 +140,7 @@ func (w *world) tidy() {
 		}
 	}
 	for _, name := range keys(w.tables) {
-		if w.copying { // Doris backs up no table that has temporary partitions
+		if w.copying || w.old { // no backup holds temporary partitions
 			w.dropTemporaries(name)
 		}
 	}
