@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/dorisync/dorisync/internal/job"
@@ -129,7 +130,7 @@ func (s *server) skipBinlog(r *http.Request) any {
 	} else if request.Name == "" {
 		return outcomeOf("", errNoName)
 	}
-	_, err := s.node.Status(r.Context(), request.Name)
+	status, err := s.node.Status(r.Context(), request.Name)
 	var order job.Order
 	switch by := strings.ToLower(request.By); {
 	case err != nil:
@@ -141,6 +142,8 @@ func (s *server) skipBinlog(r *http.Request) any {
 		order = job.Order{Kind: job.SkipBinlog, Seq: request.Seq}
 	case by == "partialsync" && (request.Table == "" || request.TableID <= 0):
 		err = fmt.Errorf("invalid skip table: %s, table id: %d", request.Table, request.TableID)
+	case by == "partialsync" && !slices.ContainsFunc(status.Tables, func(t job.TableStatus) bool { return t.Name == request.Table && t.SourceID == request.TableID }):
+		err = fmt.Errorf("invalid skip table: the job has no source table %s with the id %d; /job_progress lists them", request.Table, request.TableID)
 	case by == "partialsync":
 		order = job.Order{Kind: job.CopyTable, Table: request.Table}
 	default:

@@ -20,6 +20,11 @@ func (s *session) align(ctx context.Context) error {
 		if !ok {
 			break
 		}
+		if step.ForeignView != "" {
+			if err := s.noteForeignView(ctx, step.ForeignView); err != nil {
+				return err
+			}
+		}
 		if err := s.perform(ctx, step); err != nil {
 			return err
 		}

@@ -19,6 +19,7 @@ import (
 const (
 	// Each definition costs a query, so an audit reads those of this many tables, in turn.
 	definitionsPerAudit = 64
+	definitionsAtOnce   = 8
 	// Audits take at most one part in this many of a session's time.
 	auditShare = 10
 	// confirmAfter is how soon a finding is looked at again.
@@ -33,6 +34,7 @@ type auditor struct {
 	from, through int64
 	// backends are those that have been seen to keep a binlog, by side and id.
 	backends map[[2]any]bool
+	view     string // the last whose definition was read
 	restore  string // the job's newest that has been seen to end
 }
 
@@ -60,13 +62,12 @@ func (s *session) audit(ctx context.Context) error {
 }
 
 func (s *session) beginAudit(ctx context.Context) error {
-	for _, look := range []func(context.Context) error{s.auditClusters, s.auditTxns, s.auditRestores} {
+	for _, look := range []func(context.Context) error{s.auditClusters, s.auditTxns, s.auditRestores, s.auditViews} {
 		if err := look(ctx); err != nil {
 			return err
 		}
 	}
 	s.layouts = layouts{}
-	s.state.ViewsDue = !s.spec.IsTableJob()
 	sample := s.sample()
 	targets, err := s.auditTarget(ctx, sample)
 	if err != nil || s.state.Auditing() {
@@ -150,7 +151,7 @@ func definitions(ctx context.Context, c *doris.Cluster, database string, names m
 	var mu sync.Mutex
 	found := map[int64]doris.Definition{}
 	var group errgroup.Group
-	group.SetLimit(8)
+	group.SetLimit(definitionsAtOnce)
 	for id, name := range names {
 		group.Go(func() error {
 			definition, err := c.Definition(ctx, database, name)

@@ -74,19 +74,20 @@ func (c *copier) backUp(ctx context.Context) error {
 		}
 	}
 	request.announce = func(label string) error {
-		c.Backup, c.Backups = label, c.Backups+1
+		c.Backup = label
 		return c.record(ctx, store.Postings{Enter: []job.Entry{c.copyEntry()}})
 	}
 	side := c.backupSide()
 	slot, release := c.slot(side)
 	defer release()
-	leave, err := slot.backUp(ctx, request, labelPrefix(c.job)+c.unique()+"b", func(label string, tables map[string][]string) error {
+	leave, err := slot.backUp(ctx, request, labelPrefix(c.job)+c.unique()+"_b", func(label string, tables map[string][]string) error {
 		return c.submit(ctx, func() error { return c.source.StartBackup(ctx, side.database, label, tables) })
 	})
 	if err != nil {
 		return err
 	}
 	defer leave()
+	c.Backups++
 	return c.watch(ctx, side, &c.Backup)
 }
 

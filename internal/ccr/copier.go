@@ -17,10 +17,11 @@ import (
 type copyRecord struct {
 	plan.Copy
 	// Members are the tables that are in the backup, by source id.
-	Members map[int64]*member `json:"members,omitempty"`
-	Backup  string            `json:"backup,omitempty"`
-	Restore string            `json:"restore,omitempty"`
-	Backups int64             `json:"backups,omitempty"` // how many were sent
+	Members  map[int64]*member `json:"members,omitempty"`
+	Backup   string            `json:"backup,omitempty"`
+	Restore  string            `json:"restore,omitempty"`
+	Backups  int64             `json:"backups,omitempty"`  // how many have started
+	Restores int               `json:"restores,omitempty"` // how many were sent
 	// Arrived says that the restore has finished, while its snapshot was whole.
 	Arrived bool `json:"arrived,omitempty"`
 }
@@ -67,7 +68,7 @@ func (w *Worker) startCopier(ctx context.Context, record copyRecord) *copier {
 		}
 		for _, id := range c.Tables {
 			if _, decided := c.results[id]; !decided {
-				c.results[id] = plan.Copied{Err: err}
+				c.results[id] = plan.Copied{Err: err, Touched: c.Restores > 0}
 			}
 		}
 		if ctx.Err() == nil {
@@ -82,11 +83,18 @@ func (w *Worker) startCopier(ctx context.Context, record copyRecord) *copier {
 	return c
 }
 
+// refusalsInARow is how often a copy is refused "for now" before the plan gets it back. The
+// refusal may be about one table, which must hold up neither its batch nor the copies that wait.
+const refusalsInARow = 3
+
 // run goes on through failures that say nothing about the tables, showing them meanwhile.
 func (c *copier) run(ctx context.Context) error {
-	for {
+	for refusals := 0; ; {
 		err := c.attempt(ctx)
-		if ctx.Err() != nil || !passing(err) {
+		if errors.Is(err, doris.ErrTemporary) && !errors.Is(err, doris.ErrUnreachable) && !c.Arrived {
+			refusals++
+		}
+		if ctx.Err() != nil || !passing(err) || refusals == refusalsInARow {
 			return err
 		}
 		if err := doris.Sleep(ctx, c.trouble(ctx, err)); err != nil {
@@ -118,7 +126,17 @@ func (c *copier) attempt(ctx context.Context) error {
 			return err
 		}
 	}
+	if c.InPlace != nil && c.Restores > 1 {
+		// An earlier restore may come yet, so the table must not stream while there is a snapshot.
+		if err := c.release(ctx); err != nil {
+			return errors.Join(err, doris.ErrTemporary)
+		}
+	}
 	return c.orLater(c.inspect(ctx))
+}
+
+func (c *copier) release(ctx context.Context) error {
+	return c.engine.removeCopy(ctx, c.copyEntry(), c.snapshot)
 }
 
 func (c *copier) transfer(ctx context.Context) error {
@@ -188,7 +206,7 @@ func (c *copier) tidy(ctx context.Context) {
 	}
 	err := c.post(ctx, ledger)
 	if err == nil {
-		err = c.engine.removeCopy(ctx, e, c.snapshot)
+		err = c.release(ctx)
 	}
 	if err == nil && c.Arrived {
 		err = c.post(ctx, store.Postings{Forget: []string{e.ID}})
@@ -203,7 +221,7 @@ func (c *copier) clear(ctx context.Context) error {
 	if c.Backup == "" {
 		return nil
 	}
-	err := c.engine.removeCopy(ctx, c.copyEntry(), c.snapshot)
+	err := c.release(ctx)
 	for _, e := range c.stagingEntries() {
 		err = errors.Join(err, c.engine.Remove(ctx, e))
 	}

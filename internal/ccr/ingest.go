@@ -19,9 +19,6 @@ import (
 const (
 	tabletsInFlight = 64 // per transaction; each BE has a bound of its own
 	replicaAttempts = 3
-	// Doris deletes a sub-transaction's rowsets after 30 minutes, and a commit without them
-	// would block their partitions for ever.
-	subTxnDeadline = 25 * time.Minute
 )
 
 func ingestTimeout(rows int64) time.Duration {
@@ -59,7 +56,7 @@ func (s *session) ingestAll(ctx, abandoned context.Context, f *flight) error {
 		alive:  func() { s.monitor.wait("the target's BEs to ingest a load") },
 		failed: map[wire.TabletCommitInfo]error{},
 	}
-	started := time.Now()
+	f.began = time.Now()
 	group, stopped := errgroup.WithContext(abandoned)
 	group.SetLimit(tabletsInFlight)
 	for i, load := range f.Loads {
@@ -77,9 +74,6 @@ func (s *session) ingestAll(ctx, abandoned context.Context, f *flight) error {
 	}
 	if err := group.Wait(); err != nil {
 		return err
-	}
-	if f.txn.SubIDs != nil && time.Since(started) > subTxnDeadline {
-		return fmt.Errorf("ingesting %d loads as sub-transactions took over %s", len(f.Loads), subTxnDeadline)
 	}
 	for _, load := range f.Loads {
 		share := doris.Share{TableID: load.TargetID}

@@ -30,6 +30,10 @@ const (
 	smallTable         = 1000 // tablets
 	// A check that is older than this when the ingest ends is made again.
 	checkGoodFor = 250 * time.Millisecond
+
+	// Doris deletes a sub-transaction's rowsets after 30 minutes, and a commit without them
+	// would block their partitions for ever.
+	subTxnDeadline = 25 * time.Minute
 )
 
 // applyLoads applies as many of the records as it can.
@@ -86,6 +90,7 @@ type flight struct {
 	*plan.Txn
 	tables  []int64 // on the target
 	txn     doris.Txn
+	began   time.Time // its ingest
 	shares  []doris.Share
 	skipped error // a replica's failure that the quorum made up for
 	landed  chan error
@@ -132,11 +137,18 @@ func (s *session) fly(ctx, abandoned context.Context, f *flight) (err error) {
 	if subTxns == 1 {
 		subTxns = 0
 	}
-	label := fmt.Sprintf("%s%s_%d", labelPrefix(s.job), s.unique(), f.Seq)
-	if s.spec.ReuseLabels {
-		label = f.Label
+	begin := func(label string) (err error) {
+		f.txn, err = s.target.Begin(ctx, s.spec.Target.Database, label, f.tables, subTxns, time.Hour+2*ingestTimeout(f.Rows))
+		return err
 	}
-	if f.txn, err = s.target.Begin(ctx, s.spec.Target.Database, label, f.tables, subTxns, time.Hour+2*ingestTimeout(f.Rows)); err != nil {
+	if s.spec.ReuseLabels {
+		err = begin(f.Label)
+	}
+	// A source transaction that is split over jobs, or over a recopy, gets its label only once.
+	if !s.spec.ReuseLabels || errors.Is(err, doris.ErrLabelTaken) {
+		err = begin(fmt.Sprintf("%s%s_%d", labelPrefix(s.job), s.unique(), f.Seq))
+	}
+	if err != nil {
 		return err
 	}
 	return s.ingestAll(ctx, abandoned, f)
@@ -184,6 +196,9 @@ func (s *session) commit(ctx context.Context, f *flight) error {
 		s.state.Note("replica_skipped", "", "a load was committed on a quorum, and Doris will clone the rest: %v", f.skipped)
 	}
 
+	if f.txn.SubIDs != nil && time.Since(f.began) > subTxnDeadline {
+		return fmt.Errorf("%d loads were not committed within %s of their ingest as sub-transactions", len(f.Loads), subTxnDeadline)
+	}
 	commit := f.Commit(f.txn.ID)
 	if err := s.intend(ctx, &intent{Commit: &commit}, s.open.entry); err != nil {
 		return err

@@ -7,11 +7,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
 // monitor is the part of a job's status that changes too often to be stored.
 type monitor struct {
+	calls doris.Watch
+
 	mu       sync.Mutex
 	position position
 	failure  *job.Failure
@@ -28,8 +31,8 @@ var digits = regexp.MustCompile(`\d+`)
 
 // note extends a run of failures. It reports whether err is worth an event: more than
 // the last error with other ids in it.
-func note(run *job.Failure, err error) (*job.Failure, bool) {
-	next := &job.Failure{Message: err.Error(), Since: time.Now().UTC()}
+func (m *monitor) note(run *job.Failure, err error) (*job.Failure, bool) {
+	next := &job.Failure{Message: err.Error(), Since: m.calls.Began(err)}
 	if run == nil {
 		return next, true
 	}
@@ -40,7 +43,7 @@ func note(run *job.Failure, err error) (*job.Failure, bool) {
 func (m *monitor) fail(err error) (since time.Time, news bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.failure, news = note(m.failure, err)
+	m.failure, news = m.note(m.failure, err)
 	m.waiting = nil
 	return m.failure.Since, news
 }
@@ -56,7 +59,7 @@ func (m *monitor) failCopy(number int64, err error) (since time.Time, news bool)
 	if m.copies == nil {
 		m.copies = map[int64]*job.Failure{}
 	}
-	m.copies[number], news = note(m.copies[number], err)
+	m.copies[number], news = m.note(m.copies[number], err)
 	return m.copies[number].Since, news
 }
 
@@ -94,6 +97,9 @@ func (m *monitor) read(patience time.Duration) (position, *job.Failure) {
 	failure := m.failure
 	if failure == nil && m.waiting != nil && time.Since(m.waiting.Since) >= patience {
 		failure = m.waiting
+	}
+	if call := m.calls.Longest(); failure == nil && call != nil && time.Since(call.Since) >= patience {
+		failure = &job.Failure{Message: "waiting for the " + call.Role + " FE to answer", Since: call.Since}
 	}
 	if failure == nil && len(m.copies) > 0 {
 		failure = m.copies[slices.Min(slices.Collect(maps.Keys(m.copies)))]

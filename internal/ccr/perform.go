@@ -30,6 +30,11 @@ func (s *session) perform(ctx context.Context, step plan.Step) error {
 }
 
 func (s *session) send(ctx context.Context, step plan.Step, before string) error {
+	in := &intent{Step: &step, Before: before}
+	if step.Keeps != nil {
+		in.KeptBytes = size(ctx, s.target, s.spec.Target.Database, step.Watch[0])
+	}
+	// Whoever holds a session must not wait for another connection: all of the pool may be held so.
 	conn, err := s.target.OpenSession(ctx)
 	if err != nil {
 		return err
@@ -40,7 +45,7 @@ func (s *session) send(ctx context.Context, step plan.Step, before string) error
 			return err // any other refusal is from a version that needs no such setting
 		}
 	}
-	in := &intent{Step: &step, Session: conn.ID, Before: before}
+	in.Session = conn.ID
 	if err := s.enterStep(ctx, in); errors.Is(err, job.ErrRecycled) {
 		s.state.LostStaged(s.state.Tables[step.Tables[0]], err.Error())
 		return s.conclude(ctx)
@@ -54,6 +59,7 @@ func (s *session) send(ctx context.Context, step plan.Step, before string) error
 	s.log.Info("running DDL", "sql", step.SQL)
 	s.monitor.wait("the target to run " + step.SQL)
 	refusal := conn.Exec(ctx, step.SQL)
+	conn.Close()
 	if errors.Is(refusal, doris.ErrUnreachable) {
 		return refusal
 	}
@@ -83,7 +89,6 @@ func (s *session) enterStep(ctx context.Context, in *intent) error {
 		in.Staging = p.Commit[0].ID
 	}
 	if k := in.Step.Keeps; k != nil {
-		in.KeptBytes = size(ctx, s.target, s.spec.Target.Database, in.Step.Watch[0])
 		p.Enter = []job.Entry{s.keptEntry(*k, in.KeptBytes, in.Session)}
 		p.Commit = append(p.Commit, p.Enter...)
 	}

@@ -8,14 +8,15 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
 // Preflight makes sure that a job can start, and only then creates its target database.
-// It returns what deserves a warning but need not stop the job.
-func (e *Engine) Preflight(ctx context.Context, spec job.Spec) (warnings []string, err error) {
+// It returns the job's first events: its addresses, and what deserves a warning.
+func (e *Engine) Preflight(ctx context.Context, spec job.Spec) ([]job.Event, error) {
 	c := e.connect(spec)
 	defer c.release()
 	p := preflight{clusters: c, spec: spec}
@@ -24,15 +25,40 @@ func (e *Engine) Preflight(ctx context.Context, spec job.Spec) (warnings []strin
 			return nil, err
 		}
 	}
-	return p.warnings, createDatabase(ctx, c.target, spec.Target.Database)
+	return p.events, createDatabase(ctx, c.target, spec.Target.Database)
 }
 
 // The messages keep ccr-syncer's beginnings, which operators' scripts look for.
 type preflight struct {
 	clusters
-	spec     job.Spec
-	warnings []string
-	alive    int // BEs of the target
+	spec   job.Spec
+	events []job.Event
+	alive  int // BEs of the target
+}
+
+func (p *preflight) note(kind, format string, args ...any) {
+	p.events = append(p.events, job.Event{Time: time.Now().UTC(), Kind: kind, Message: fmt.Sprintf(format, args...)})
+}
+
+// noteAddresses shows where each hop to one side will go, and what a host mapping has left out.
+func (p *preflight) noteAddresses(source bool, backends map[int64]doris.Backend) {
+	at, format := p.spec.Target, "dorisync reaches the target's FE at %s, ports %d and %d, and its BEs at %s"
+	if source {
+		at, format = p.spec.Source, "dorisync reaches the source's FE at %s, ports %d and %d; the target's BEs download from %s"
+	}
+	var addresses []string
+	for _, id := range slices.Sorted(maps.Keys(backends)) {
+		b := backends[id]
+		address := b.RPC.String()
+		if source {
+			address = b.HTTP.String()
+		}
+		if len(at.HostMapping) > 0 && !b.Mapped {
+			address += " (not in host_mapping)"
+		}
+		addresses = append(addresses, address)
+	}
+	p.note("addresses", format, at.Host, at.QueryPort, at.RPCPort, strings.Join(addresses, ", "))
 }
 
 func (p *preflight) frontends(ctx context.Context) error {
@@ -63,9 +89,10 @@ func (p *preflight) backends(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		p.noteAddresses(c == p.source, backends)
 		maps.DeleteFunc(backends, func(id int64, b doris.Backend) bool {
 			if !b.Alive {
-				p.warnings = append(p.warnings, fmt.Sprintf("BE %d (%s) is down; it will be checked when it returns", id, b.HTTP))
+				p.note("warning", "BE %d (%s) is down; it will be checked when it returns", id, b.HTTP)
 			}
 			return !b.Alive
 		})
@@ -83,7 +110,7 @@ func (p *preflight) backends(ctx context.Context) error {
 			unreachable = append(unreachable, failures...)
 		}
 		for _, err := range unreachable {
-			p.warnings = append(p.warnings, err.Error()+"; if that is a private address, add it to host_mapping")
+			p.note("warning", "%v; if that is a private address, add it to host_mapping", err)
 		}
 	}
 	return nil

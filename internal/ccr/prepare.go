@@ -149,7 +149,9 @@ func (s *session) noteClashes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range s.state.Contested(s.state.Strangers(objects)) {
+	strangers := s.state.Strangers(objects)
+	s.state.NoteLeftovers(strangers)
+	for _, name := range s.state.Contested(strangers) {
 		s.state.Note("clash", name, "the target has a table of this name; it will be kept as %s*", plan.KeptPrefix)
 	}
 	return nil

@@ -29,7 +29,7 @@ func (c *copier) restore(ctx context.Context) error {
 
 	unique := c.unique()
 	request := doris.RestoreRequest{
-		Database: side.database, Label: labelPrefix(c.job) + unique + "r",
+		Database: side.database, Label: labelPrefix(c.job) + unique + "_r",
 		Snapshot: c.snapshot, Names: map[string]string{}, Allocation: c.spec.Allocation(),
 	}
 	for i, id := range c.Tables {
@@ -43,7 +43,10 @@ func (c *copier) restore(ctx context.Context) error {
 	if request.Access, err = c.source.Access(ctx); err != nil {
 		return err
 	}
-	c.Restore = request.Label
+	if err := c.checkUntouched(ctx); err != nil {
+		return err
+	}
+	c.Restore, c.Restores = request.Label, c.Restores+1
 	if err := c.confirm(ctx, c.stagingEntries()...); err != nil {
 		return err
 	}
@@ -51,6 +54,23 @@ func (c *copier) restore(ctx context.Context) error {
 		return err
 	}
 	return c.watch(ctx, side, &c.Restore)
+}
+
+// checkUntouched keeps a restore in place from overwriting what someone else has written
+// since the job last looked.
+func (c *copier) checkUntouched(ctx context.Context) error {
+	if c.InPlace == nil {
+		return nil
+	}
+	catalog, err := c.target.TablesByName(ctx, c.spec.Target.Database, c.InPlace.Table)
+	if err != nil {
+		return err
+	}
+	var restored map[string]doris.SnapshotPartition // by an earlier request, perhaps
+	if c.Restores > 0 {
+		restored = c.Members[c.Tables[0]].Contents.Partitions
+	}
+	return c.InPlace.Check(catalog.Named(c.InPlace.Table), restored)
 }
 
 // inspect places the restored tables by the job's rules, and reads them for the session.

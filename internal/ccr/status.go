@@ -81,6 +81,8 @@ func (e *Engine) Lag(ctx context.Context, j job.Job, live job.Report) (job.Lag, 
 		return lag, fmt.Errorf("the job is %s: %s", status.Health, status.Error.Message)
 	case !state.InStep():
 		lag.Records = 1 // a copy is to come, which no record stands for
+	case status.Error != nil:
+		return lag, errors.New("the job is failing: " + status.Error.Message)
 	}
 	return lag, nil
 }
@@ -88,15 +90,19 @@ func (e *Engine) Lag(ctx context.Context, j job.Job, live job.Report) (job.Lag, 
 func lagOf(ctx context.Context, source *doris.Cluster, j job.Job, state *plan.State) (job.Lag, error) {
 	source.Remember(state.SourceFrontends)
 	stream := doris.Stream{Database: j.Spec.Source.Database}
-	replaced := false
-	if t := state.Followed(); t != nil {
-		// A table's own stream stays quiet when the table is dropped or replaced.
-		catalog, err := source.TablesByName(ctx, stream.Database, t.Name)
-		if err != nil {
-			return job.Lag{}, err
-		} else if replaced = catalog.Tables[t.ID] == nil; !replaced {
-			stream.TableID = t.ID
-		}
+	var names []string
+	t := state.Followed()
+	if t != nil {
+		names = []string{t.Name}
+	}
+	catalog, err := source.TablesByName(ctx, stream.Database, names...)
+	if err != nil {
+		return job.Lag{}, err
+	}
+	// A stream stays quiet when its table or its database is dropped or replaced.
+	replaced := state.SourceDB != 0 && catalog.DatabaseID != state.SourceDB || t != nil && catalog.Tables[t.ID] == nil
+	if t != nil && !replaced {
+		stream.TableID = t.ID
 	}
 	lag, err := source.Lag(ctx, stream, state.Applied())
 	if replaced {

@@ -6,14 +6,39 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/dorisync/dorisync/internal/ccr/plan"
 	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/store"
 )
 
-// syncViews gives the target the source's current views. It waits until the job has caught
-// up, so that the tables which they read are there. Each statement is safe to repeat.
+// syncViews gives the target the source's current views, after a record about one.
 func (s *session) syncViews(ctx context.Context) error {
-	if !s.state.ViewsDue || s.state.Copying() || len(s.reader.queue) > 0 && !s.state.InFullCopy {
+	if !s.state.ViewsDue {
+		return nil
+	}
+	return s.compareViews(ctx, func(names []string) []string { return names })
+}
+
+// auditViews finds the views that came or went with no record, and looks at some others in turn.
+func (s *session) auditViews(ctx context.Context) error {
+	if s.state.ViewsDue || s.spec.IsTableJob() {
+		return nil
+	}
+	return s.compareViews(ctx, func(names []string) []string {
+		start := max(0, slices.IndexFunc(names, func(name string) bool { return name > s.auditor.view }))
+		if names = names[start:min(start+definitionsPerAudit, len(names))]; len(names) > 0 {
+			s.auditor.view = names[len(names)-1]
+		}
+		return names
+	})
+}
+
+// compareViews mends the views that are new, and those that choose picks of the others. It
+// waits until the job has caught up, so that the tables which they read are there.
+func (s *session) compareViews(ctx context.Context, choose func(sorted []string) []string) error {
+	if s.state.Copying() || len(s.reader.queue) > 0 && !s.state.InFullCopy {
 		return nil
 	}
 	source, err := s.source.Objects(ctx, s.spec.Source.Database)
@@ -32,7 +57,13 @@ func (s *session) syncViews(ctx context.Context) error {
 		if err := s.listExternalTables(ctx, source); err != nil {
 			return err
 		}
-		if err := s.createViews(ctx, source, target); err != nil {
+		views := slices.DeleteFunc(slices.Sorted(maps.Keys(source)), func(name string) bool { return source[name] != doris.ViewObject })
+		chosen := choose(slices.Clone(views))
+		views = slices.DeleteFunc(views, func(name string) bool {
+			_, picked := slices.BinarySearch(chosen, name)
+			return !picked && s.state.Views[name] != nil
+		})
+		if err := s.createViews(ctx, s.outOfStep(ctx, views), target); err != nil {
 			return err
 		}
 	}
@@ -79,14 +110,33 @@ func (s *session) listExternalTables(ctx context.Context, source map[string]dori
 	return nil
 }
 
+// outOfStep reads views several at a time, and leaves out those that are as we left them on both sides.
+func (s *session) outOfStep(ctx context.Context, names []string) []string {
+	var group errgroup.Group
+	group.SetLimit(definitionsAtOnce)
+	for i, name := range names {
+		if known := s.state.View(name); known.Target != "" {
+			group.Go(func() error {
+				view, sourceErr := s.source.View(ctx, s.spec.Source.Database, name)
+				onTarget, err := s.targetView(ctx, name)
+				if sourceErr == nil && err == nil && known.Source == plan.ViewDigest(view) && known.Target == onTarget {
+					names[i] = ""
+				}
+				return nil // createView meets the failure again, and says what it means
+			})
+		}
+	}
+	_ = group.Wait()
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
 // createViews goes over the views until a round gets no further, since one may read another.
-func (s *session) createViews(ctx context.Context, source, target map[string]doris.ObjectKind) error {
-	pending := slices.DeleteFunc(slices.Sorted(maps.Keys(source)), func(name string) bool { return source[name] != doris.ViewObject })
+func (s *session) createViews(ctx context.Context, pending []string, target map[string]doris.ObjectKind) error {
 	for {
 		var failed []string
 		causes := map[string]error{}
 		for _, name := range pending {
-			if err := s.createView(ctx, name, target[name] == doris.ViewObject); doris.Passing(err) || ctx.Err() != nil {
+			if err := s.createView(ctx, name, target[name] == doris.ViewObject); passing(err) || errors.Is(err, store.ErrFenced) || ctx.Err() != nil {
 				return err
 			} else if err != nil {
 				failed, causes[name] = append(failed, name), err
@@ -129,6 +179,15 @@ func (s *session) createView(ctx context.Context, name string, exists bool) erro
 	if err != nil {
 		return err
 	}
+	if exists && known.Target == "" && onTarget != plan.ViewDigest(moved) {
+		if !s.state.MayOverwriteView(name) {
+			s.state.SetView(name, plan.View{Halted: true, Cause: "the target has somebody else's view of this name; order a recopy to overwrite it"})
+			return nil
+		}
+		if err := s.noteForeignView(ctx, name); err != nil {
+			return err
+		}
+	}
 	s.state.SetView(name, plan.View{Created: true, Cause: known.Cause})
 	if err := s.sendView(ctx, moved.CreateOrReplace(s.spec.Target.Database, name)); err != nil {
 		return err
@@ -145,13 +204,18 @@ func (s *session) targetView(ctx context.Context, name string) (string, error) {
 	return plan.ViewDigest(view), err
 }
 
-// sendView stores the state first, which also proves that the job is still ours.
-func (s *session) sendView(ctx context.Context, statement string) error {
-	if err := doris.CheckStatement(statement); err != nil {
+// noteForeignView keeps, in the job's events and log, a definition that is about to go.
+func (s *session) noteForeignView(ctx context.Context, name string) error {
+	view, err := s.target.View(ctx, s.spec.Target.Database, name)
+	if err == nil {
+		s.state.Note("view_displaced", name, "the view on the target gives way; it was: %s", view.CreateOrReplace(s.spec.Target.Database, name))
+	} else if doris.Passing(err) {
 		return err
 	}
-	if err := s.checkpoint(ctx, nil); err != nil {
-		return errors.Join(err, doris.ErrTemporary) // it ends the session, and says nothing about the view
-	}
-	return s.target.Exec(ctx, statement)
+	return nil
+}
+
+// sendView needs an intent only as a fence: the statement is safe to repeat.
+func (s *session) sendView(ctx context.Context, statement string) error {
+	return s.perform(ctx, plan.Step{SQL: statement})
 }

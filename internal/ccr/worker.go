@@ -52,7 +52,7 @@ type Worker struct {
 // Start runs a job in the background. j's epoch must be new.
 func (e *Engine) Start(ctx context.Context, j job.Job) *Worker {
 	w := e.newWorker(j)
-	ctx, w.stop = context.WithCancel(ctx)
+	ctx, w.stop = context.WithCancel(w.monitor.calls.Over(ctx))
 	go func() {
 		defer close(w.done)
 		defer w.release()
@@ -144,15 +144,11 @@ func (w *Worker) save(ctx context.Context, change store.Change) error {
 		return err
 	}
 	for _, event := range change.Events {
-		level := slog.LevelInfo
-		if event.Kind == "error" || event.Kind == "warning" {
-			level = slog.LevelWarn
-		}
 		args := []any{"event", event.Kind}
 		if event.Table != "" {
 			args = append(args, "table", event.Table)
 		}
-		w.log.Log(ctx, level, event.Message, args...)
+		w.log.Log(ctx, event.Level(), event.Message, args...)
 	}
 	return nil
 }

@@ -66,6 +66,9 @@ func (c *Cluster) Transfers(ctx context.Context, kind TransferKind, database, pr
 	rows, err := c.query(ctx, fmt.Sprintf("SHOW %s FROM %s WHERE %s LIKE %s", kind, Name(database), column, Escaped(prefix+"%")))
 	var transfers []Transfer
 	for _, r := range rows {
+		if !strings.HasPrefix(r[column], prefix) { // to LIKE, _ is any character
+			continue
+		}
 		t := Transfer{Label: r[column], State: r["State"], Activity: r["State"] + r["Progress"] + r["UnfinishedTasks"]}
 		hop, op := c.config.Role+" cluster", fmt.Sprintf("%s %s", kind, t.Label)
 		if t.State == "CANCELLED" {

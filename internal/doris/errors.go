@@ -23,6 +23,7 @@ var (
 	ErrNoTransaction   = errors.New("no such transaction")
 	ErrNoSnapshot      = errors.New("the snapshot is gone")
 	ErrNoBinlog        = errors.New("the replica lacks the binlog")
+	ErrLabelTaken      = errors.New("the label has been used")
 	ErrSlotTaken       = errors.New("another backup or restore is running")
 	ErrTempPartitions  = errors.New("the table has temporary partitions")
 	ErrCooledData      = errors.New("the table has data in remote storage")
@@ -44,6 +45,7 @@ var phrases = []struct {
 	{ErrNoChange, []string{"nothing is changed"}},
 	{ErrNoTransaction, []string{"transaction with id", "transaction not found", "] not found"}},
 	{ErrNoBinlog, []string{"error: 404", "get binlog info failed"}},
+	{ErrLabelTaken, []string{"has already been used"}},
 	{ErrSlotTaken, []string{"can only run one backup or restore job", "another backup or restore job is being submitted"}},
 	{ErrTempPartitions, []string{"with temp partitions"}},
 	{ErrCooledData, []string{"cooldowned remote data"}},

@@ -14,7 +14,9 @@ import (
 
 // onMaster runs do against the master. If do finds that it was talking to a follower or
 // to nobody, it runs once more on the new master.
-func (c *Cluster) onMaster(ctx context.Context, do func(Frontend) error) error {
+func (c *Cluster) onMaster(ctx context.Context, do func(Frontend) error) (err error) {
+	end := watch(ctx, c.config.Role)
+	defer func() { end(err) }()
 	for attempt := 0; ; attempt++ {
 		fe, err := c.findMaster(ctx)
 		if err != nil {

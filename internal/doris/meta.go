@@ -103,6 +103,8 @@ type Backend struct {
 	Alive bool
 	RPC   Address
 	HTTP  Address
+	// Mapped says that the host mapping has changed an address.
+	Mapped bool
 }
 
 // Backends lists the BEs by id, dead ones too.
@@ -114,11 +116,9 @@ func (c *Cluster) Backends(ctx context.Context) (map[int64]Backend, error) {
 	}
 	backends := map[int64]Backend{}
 	for _, b := range res.Backends {
-		backends[b.ID] = Backend{
-			ID: b.ID, Alive: b.Alive,
-			RPC:  c.config.Hosts.address(b.Host, b.BePort),
-			HTTP: c.config.Hosts.address(b.Host, b.HTTPPort),
-		}
+		rpc, http := c.config.Hosts.address(b.Host, b.BePort), c.config.Hosts.address(b.Host, b.HTTPPort)
+		mapped := rpc != Address{Host: b.Host, Port: b.BePort} || http != Address{Host: b.Host, Port: b.HTTPPort}
+		backends[b.ID] = Backend{ID: b.ID, Alive: b.Alive, RPC: rpc, HTTP: http, Mapped: mapped}
 	}
 	return backends, nil
 }

@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 )
 
@@ -74,7 +75,7 @@ func (s *Session) Close() {
 // sent yet, but not one that is running.
 func (c *Cluster) Kill(ctx context.Context, id SessionID) error {
 	rows, err := c.queryAt(ctx, id.Frontend, "SHOW PROCESSLIST")
-	if errors.Is(err, errNotSent) {
+	if _, down := errors.AsType[*net.OpError](err); errors.Is(err, errNotSent) && (down || c.poolHasRoom(id.Frontend)) {
 		return nil // the FE is down, and its sessions went with it
 	}
 	if !slices.ContainsFunc(rows, func(r row) bool { return sessionID(id.Frontend, r) == id }) {
@@ -84,6 +85,12 @@ func (c *Cluster) Kill(ctx context.Context, id SessionID) error {
 		return nil
 	}
 	return err
+}
+
+// poolHasRoom tells a connection that the FE did not give from one that was never asked for.
+func (c *Cluster) poolHasRoom(fe Frontend) bool {
+	pool, err := c.pool(fe.queryAddr())
+	return err == nil && pool.Stats().InUse < frontendConns/2
 }
 
 // Exec sends a statement that needs no fence because repeating it is harmless.

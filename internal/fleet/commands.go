@@ -25,7 +25,7 @@ func (n *Node) Create(ctx context.Context, spec job.Spec) error {
 		}
 		checking, cancel := context.WithTimeout(ctx, preflightTimeout)
 		defer cancel()
-		warnings, err := n.engine.Preflight(checking, spec)
+		events, err := n.engine.Preflight(checking, spec)
 		if err != nil {
 			return err
 		}
@@ -33,10 +33,8 @@ func (n *Node) Create(ctx context.Context, spec job.Spec) error {
 		if j.Node, err = n.place(ctx); err != nil {
 			return err
 		}
-		var events []job.Event
-		for _, warning := range warnings {
-			n.log.Warn(warning, "job", spec.Name)
-			events = append(events, job.Event{Time: j.Created, Kind: "warning", Message: warning})
+		for _, event := range events {
+			n.log.Log(ctx, event.Level(), event.Message, "job", spec.Name, "event", event.Kind)
 		}
 		if j, err = n.store.Create(ctx, j, events...); err == nil {
 			n.run(s, j)

@@ -1,6 +1,9 @@
 package job
 
-import "time"
+import (
+	"log/slog"
+	"time"
+)
 
 // Status is how a job is doing.
 type Status struct {
@@ -82,6 +85,14 @@ type Event struct {
 	Kind    string    `json:"kind"`
 	Table   string    `json:"table,omitempty"`
 	Message string    `json:"message"`
+}
+
+// Level is the event's weight in a log.
+func (e Event) Level() slog.Level {
+	if e.Kind == "error" || e.Kind == "warning" {
+		return slog.LevelWarn
+	}
+	return slog.LevelInfo
 }
 
 // Copies counts the copies that a job has begun.

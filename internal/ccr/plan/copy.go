@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -26,11 +27,28 @@ type Copy struct {
 type InPlace struct {
 	Table      string           `json:"table"`
 	Partitions map[string]int64 `json:"partitions"` // to their source ids
+	// Versions are those that the job left them at, where it knows.
+	Versions map[string]int64 `json:"versions,omitempty"`
+}
+
+// Check returns a *ForeignChange unless each partition is as the job left it, or as restored.
+func (in *InPlace) Check(seen *wire.TableMeta, restored map[string]doris.SnapshotPartition) error {
+	if seen == nil {
+		return missing(in.Table)
+	}
+	for _, p := range seen.Partitions {
+		if left := in.Versions[p.Name]; left != 0 && p.VisibleVersion != left && p.VisibleVersion != restored[p.Name].Version {
+			return foreignWrite(p, left)
+		}
+	}
+	return nil
 }
 
 // Copied is how one table's copy ended.
 type Copied struct {
 	Err error
+	// Touched says that a restore was sent before the copy failed.
+	Touched bool
 	// Source is the table in the snapshot, and Traits what it looked like just before.
 	Source  doris.SnapshotTable
 	Barrier int64
@@ -85,10 +103,10 @@ func (t *Table) inPlace() *InPlace {
 	if !t.Repair.Partial {
 		return nil
 	}
-	in := &InPlace{Table: t.Target.Name, Partitions: map[string]int64{}}
+	in := &InPlace{Table: t.Target.Name, Partitions: map[string]int64{}, Versions: map[string]int64{}}
 	for _, p := range t.Target.Partitions {
 		if p.Stale {
-			in.Partitions[p.Name] = p.SourceID
+			in.Partitions[p.Name], in.Versions[p.Name] = p.SourceID, p.Version
 		}
 	}
 	return in
@@ -113,11 +131,22 @@ func (s *State) FinishCopy(c Copy, results map[int64]Copied) {
 		s.disturb(t)
 		switch result := results[t.ID]; {
 		case result.Err != nil:
+			if result.Touched && c.InPlace != nil {
+				t.Target.forgetStaleVersions()
+			}
 			s.copyFailed(t, c, result.Err)
 		case c.InPlace != nil:
 			s.partitionsCopied(t, result)
 		default:
 			s.stage(t, c, result)
+		}
+	}
+}
+
+func (m *Mirror) forgetStaleVersions() {
+	for _, p := range m.Partitions {
+		if p.Stale {
+			p.Version = 0
 		}
 	}
 }
@@ -184,8 +213,12 @@ func (s *State) stream(t *Table) {
 
 func (s *State) copyFailed(t *Table, c Copy, err error) {
 	r := &t.Repair
+	change, foreign := errors.AsType[*ForeignChange](err)
 	switch {
 	case errors.Is(err, ErrLater):
+		return
+	case foreign:
+		s.Foreign(t, *change)
 		return
 	case errors.Is(err, ErrGone):
 		s.stop(t, job.TableGone, "", "dropped at the source before it could be copied")
@@ -197,6 +230,9 @@ func (s *State) copyFailed(t *Table, c Copy, err error) {
 	case c.InPlace != nil && len(c.InPlace.Partitions) == 0: // the rows are right without it
 		t.Repair = Repair{}
 		s.stream(t)
+		return
+	case doris.Passing(err):
+		s.retryCopy(t, c, err)
 		return
 	case c.InPlace != nil:
 		s.widen(t, err.Error())
@@ -229,6 +265,8 @@ func (s *State) retryCopy(t *Table, c Copy, err error) {
 		// Usually an INSERT OVERWRITE at work. It may take long, and waiting costs nothing.
 		r.Failure.Message += "; drop them, or set ignore_backup_tmp_partitions on the source"
 		r.NotBefore = s.Now().Add(min(100*time.Millisecond+s.Now().Sub(failure.Since)/4, 30*time.Second))
+	case doris.Passing(err): // about the clusters, so there is no end to the attempts
+		r.NotBefore = s.Now().Add(min(s.spec.StallAfter/10+s.Now().Sub(failure.Since)/4, 2*time.Minute))
 	default:
 		r.Attempts++
 		r.NotBefore = s.Now().Add(backoff(r.Attempts, s.spec.StallAfter/10))

@@ -15,6 +15,16 @@ type ForeignChange struct {
 	Missing bool // the table is no longer under its name
 }
 
+func (c *ForeignChange) Error() string { return c.What }
+
+func missing(table string) *ForeignChange {
+	return &ForeignChange{What: fmt.Sprintf("the table %s was dropped, renamed or replaced", table), Missing: true}
+}
+
+func foreignWrite(p wire.PartitionMeta, left int64) *ForeignChange {
+	return &ForeignChange{What: fmt.Sprintf("someone else wrote to partition %s: it is at version %d, and the job left it at %d", p.Name, p.VisibleVersion, left)}
+}
+
 // Watched reports whether the job answers for what a table's mirror holds.
 func (t *Table) Watched() bool { return t.Target != nil && !t.Target.Foreign }
 
@@ -24,7 +34,7 @@ func (t *Table) Watched() bool { return t.Target != nil && !t.Target.Foreign }
 // seen may be nil, for a table that the target lacks.
 func (m *Mirror) Check(seen *wire.TableMeta) *ForeignChange {
 	if seen == nil || seen.ID != m.ID || seen.Name != m.Name {
-		return &ForeignChange{What: fmt.Sprintf("the table %s was dropped, renamed or replaced", m.Name), Missing: true}
+		return missing(m.Name)
 	}
 	if m.Foreign {
 		return nil
@@ -36,7 +46,7 @@ func (m *Mirror) Check(seen *wire.TableMeta) *ForeignChange {
 		case ours.Name != p.Name:
 			return &ForeignChange{What: fmt.Sprintf("partition %s was renamed to %s", ours.Name, p.Name)}
 		case ours.Version != p.VisibleVersion && !ours.Stale:
-			return &ForeignChange{What: fmt.Sprintf("someone else wrote to partition %s: it is at version %d, and the job left it at %d", p.Name, p.VisibleVersion, ours.Version)}
+			return foreignWrite(p, ours.Version)
 		}
 	}
 	switch {

@@ -84,7 +84,7 @@ func (s *State) NextMove(strangers map[string]Stranger) (Step, bool) {
 }
 
 // retire disposes of the target table of a source table that the job no longer takes.
-func (s *State) retire(t *Table, _ map[string]Stranger) *Step {
+func (s *State) retire(t *Table, strangers map[string]Stranger) *Step {
 	m := t.Target
 	if t.Wanted || m == nil {
 		return nil
@@ -93,6 +93,12 @@ func (s *State) retire(t *Table, _ map[string]Stranger) *Step {
 	switch {
 	case heir != nil && heir.Target == nil:
 		s.bequeath(t, heir)
+		return nil
+	case m.Foreign && !s.spec.IsTableJob():
+		s.Note("left", m.Name, "%s; the table stays on the target, since someone else has changed it", t.Cause)
+		strangers[m.Name], t.Target = Stranger{ID: m.ID}, nil
+		s.touch(t)
+		s.review(t, "")
 		return nil
 	case heir != nil || s.spec.IsTableJob(): // the heir swaps with it first, so that the name never lacks a table
 		return nil
@@ -122,8 +128,14 @@ func (s *State) follow(t *Table, strangers map[string]Stranger) *Step {
 	if name == "" || m == nil || m.Name == name {
 		return nil
 	}
-	if _, taken := strangers[name]; taken {
+	switch _, taken := strangers[name]; {
+	case taken && s.mayDisplace(t, name):
 		return s.evict(name, strangers, nameNeeded)
+	case taken: // its old name may be another table's next
+		s.yield(t, name)
+		step := s.setAside(m, m.Name, "renamed at the source to a name that the target has given to something else")
+		step.Tables = []int64{t.ID}
+		return step
 	}
 	step := s.renameStep(m, name)
 	step.Tables = []int64{t.ID}
@@ -142,10 +154,14 @@ func (s *State) establish(t *Table, strangers map[string]Stranger) *Step {
 	}
 	stranger, taken := strangers[name]
 	switch {
+	case taken && !s.mayDisplace(t, name):
+		s.yield(t, name)
+		return nil
 	case taken && stranger.ID == 0:
 		return s.evict(name, strangers, nameNeeded)
 	case taken && t.Staged == nil:
 		s.recopy(t, "the target has another table of this name")
+		t.Repair.Ordered = true // it may outlast the full copy that allowed it
 		return nil
 	case t.Staged == nil:
 		return s.createStep(t, name)
@@ -153,6 +169,16 @@ func (s *State) establish(t *Table, strangers map[string]Stranger) *Step {
 		return s.install(t, &Mirror{ID: stranger.ID, Name: name, Foreign: true}, strangers)
 	}
 	return s.install(t, t.Target, strangers)
+}
+
+// mayDisplace reports whether t may take a name from whatever holds it on the target.
+func (s *State) mayDisplace(t *Table, name string) bool {
+	return t.Repair.Ordered || s.InFullCopy || s.spec.CleanTarget || s.spec.AllowTableExists || s.MayOverwriteView(name)
+}
+
+func (s *State) yield(t *Table, name string) {
+	s.stop(t, job.TableHalted, HoldForeign, "the target has somebody else's table or view called "+name+"; order a recopy to displace it")
+	s.Note("halted", t.Label(), "%s", t.Cause)
 }
 
 // install puts a staged copy in the place of old, which may be nil, in one statement.
@@ -194,8 +220,12 @@ func (s *State) evict(name string, strangers map[string]Stranger, cause string) 
 	stranger := strangers[name]
 	delete(strangers, name)
 	if stranger.View {
+		step := &Step{SQL: "DROP VIEW IF EXISTS " + s.quoted(name)}
+		if v := s.View(name); !v.Created || v.Halted {
+			step.ForeignView = name
+		}
 		s.DropView(name)
-		return &Step{SQL: "DROP VIEW IF EXISTS " + s.quoted(name)}
+		return step
 	}
 	return s.setAside(&Mirror{ID: stranger.ID, Name: name}, name, cause)
 }

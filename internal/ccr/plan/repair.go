@@ -125,8 +125,8 @@ func (s *State) Obey(o job.Order) {
 			}
 			s.beginCopy(t, cause)
 			t.Repair.Ordered = true
-		} else if v := s.Views[o.Table]; v != nil {
-			s.SetView(o.Table, View{Created: v.Created})
+		} else if s.Views[o.Table] != nil {
+			s.SetView(o.Table, View{Created: true}) // so that it may overwrite what is there
 			s.ViewsDue = true
 		}
 	case job.RetryCopy:

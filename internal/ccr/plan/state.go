@@ -59,6 +59,8 @@ type Progress struct {
 	// Displaced gives the names to keep tables under that a swap left with staging names.
 	Displaced map[string]string `json:"displaced,omitempty"`
 	ViewsDue  bool              `json:"views_due,omitempty"`
+	// Leftovers are the target's own views as of the last full copy, until the source takes their names.
+	Leftovers []string `json:"leftovers,omitempty"`
 	// Unverified holds from a hole in the binlog until an audit has found what it hid.
 	Unverified bool      `json:"unverified,omitempty"`
 	Warning    string    `json:"warning,omitempty"`

@@ -24,6 +24,8 @@ type Step struct {
 	Install bool             `json:"install,omitempty"` // Staged becomes Target
 	Keeps   *Kept            `json:"keeps,omitempty"`   // the first of Watch
 	Creates bool             `json:"creates,omitempty"`
+	// ForeignView is somebody else's view that SQL drops.
+	ForeignView string `json:"foreign_view,omitempty"`
 	// Columns, if set, are the ones that the table must have afterwards.
 	Columns []string `json:"columns,omitempty"`
 	// Added is a new partition; of its fields only SourceID, Name and Temp count.

@@ -109,7 +109,7 @@ type Partition struct {
 	Version  int64  `json:"version"`
 	// Barrier is the last record that a copy of this partition alone held.
 	Barrier int64 `json:"barrier,omitempty"`
-	// Stale marks a partition under repair, whose version is not known.
+	// Stale marks a partition under repair, whose version a restore may change at any time.
 	Stale bool `json:"stale,omitempty"`
 	// Hollow marks a temporary partition whose loads were passed over, because the source
 	// had already overwritten them again.

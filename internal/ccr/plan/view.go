@@ -1,6 +1,11 @@
 package plan
 
-import "github.com/dorisync/dorisync/internal/doris"
+import (
+	"maps"
+	"slices"
+
+	"github.com/dorisync/dorisync/internal/doris"
+)
 
 // View is a source view, or anything else that holds a name but no rows.
 //
@@ -38,6 +43,9 @@ func (s *State) SetView(name string, v View) {
 	if v.Cause != "" && (old == nil || old.Cause != v.Cause) {
 		s.Note("not_replicated", name, "%s", v.Cause)
 	}
+	if v.Created {
+		s.Leftovers = slices.DeleteFunc(slices.Clone(s.Leftovers), func(left string) bool { return left == name })
+	}
 	s.Views[name], s.items[viewItem(name)] = &v, v
 }
 
@@ -47,6 +55,24 @@ func (s *State) DropView(name string) {
 		delete(s.Views, name)
 		s.items[viewItem(name)] = nil
 	}
+}
+
+// NoteLeftovers remembers the views that the target has when a full copy begins, as an
+// earlier job may have left them.
+func (s *State) NoteLeftovers(strangers map[string]Stranger) {
+	s.Leftovers = nil
+	for _, name := range slices.Sorted(maps.Keys(strangers)) {
+		if strangers[name].View && s.TargetName(name) != "" {
+			s.Leftovers = append(s.Leftovers, name)
+		}
+	}
+}
+
+// MayOverwriteView reports whether the target's view of that name is not one that somebody
+// made or changed while the job ran.
+func (s *State) MayOverwriteView(name string) bool {
+	v := s.View(name)
+	return !v.Halted && (v.Created || slices.Contains(s.Leftovers, name))
 }
 
 // TakesView reports whether the job replicates a view of that name now. It does not while

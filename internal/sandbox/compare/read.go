@@ -59,7 +59,11 @@ func (r reader) qualified(t *Table) string { return Quote(r.database) + "." + Qu
 
 func (r reader) table(ctx context.Context, name string, view bool) (*Table, error) {
 	t := &Table{Name: name, Kind: OLAP}
-	created, err := r.Query(ctx, "SHOW CREATE TABLE "+r.qualified(t))
+	show := "SHOW CREATE TABLE "
+	if view {
+		show = "SHOW CREATE VIEW " // Doris 4.0.1 garbles the other's answer for a view
+	}
+	created, err := r.Query(ctx, show+r.qualified(t))
 	if err == nil && len(created) == 1 {
 		t.Statement = created[0].Values[1].String
 	}
