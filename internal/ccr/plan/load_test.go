@@ -56,7 +56,7 @@ func TestAnObstacleWaitsForTheLoadsBeforeIt(t *testing.T) {
 	_, taken = f.load(Loader{MaxLoads: 9}, records[1])
 	f.equal("at it", []any{taken, f.states()}, []any{0, "x: repairing, y: streaming"})
 	c, _ := f.NextCopy()
-	f.equal("the copy", c.InPlace, &InPlace{Table: "x", Partitions: map[string]int64{"p1": 11}})
+	f.equal("the copy", c.InPlace, &InPlace{Table: "x", Partitions: map[string]int64{"p1": 11}, Versions: map[string]int64{"p1": 2}})
 }
 
 func TestALoadMeetsASourceThatHasMovedOn(t *testing.T) {

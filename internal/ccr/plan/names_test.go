@@ -66,7 +66,10 @@ func TestAStrangerIsNeverOverwritten(t *testing.T) {
 	f := newFixture(t, job.Spec{})
 	f.target["z"] = Observed{Meta: meta(55, "z"), Definition: doris.ParseDefinition(createSQL)}
 	f.Apply(f.record(&binlog.RenameTable{TableID: x, Name: "z"}, x), nil)
-	f.equal("moves", f.align(), []string{"z to kept_z_55", "x to z"})
+	f.equal("moves", f.align(), []string{"x to kept_x_101"})
+	f.equal("states", f.states(), "y: streaming, z: halted")
+	f.Obey(job.Order{Kind: job.CopyTable, Table: "z"})
+	f.equal("moves after the order", f.copy(f.seq), []string{"swap z stage1", "stage1 to kept_z_55"})
 }
 
 func TestAForeignWriteHaltsItsTableUntilAnOrder(t *testing.T) {
