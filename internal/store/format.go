@@ -19,7 +19,7 @@ var ErrNewerFormat = errors.New("run a newer dorisync")
 var errNoFormat = errors.New("it holds no dorisync store")
 
 // sameFormat is a condition of every write, since the format can rise under a running node.
-var sameFormat = fmt.Sprint("(SELECT version FROM dorisync_format) = ", format)
+var sameFormat = fmt.Sprint("(SELECT version FROM dorisync_format WHERE id = 1) = ", format)
 
 //go:embed schema.sql
 var schema string

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/dorisync/dorisync/internal/job"
@@ -142,8 +144,9 @@ func (s *Store) Survey(ctx context.Context) (survey Survey, err error) {
 		return err
 	}, "SELECT f.version, "+clock+", j.jobs, j.epochs, n.name, n.process, n.expires, n.body FROM dorisync_format f "+
 		"CROSS JOIN (SELECT COUNT(*) AS jobs, COALESCE(SUM(epoch), 0) AS epochs FROM dorisync_jobs) j "+
-		"LEFT JOIN dorisync_nodes n ON 1 = 1 ORDER BY n.name")
+		"LEFT JOIN dorisync_nodes n ON 1 = 1 WHERE f.id = 1") // one row, or PostgreSQL expects thousands and compiles the query
 	if err == nil {
+		slices.SortFunc(survey.Nodes, func(a, b job.Node) int { return strings.Compare(a.Name, b.Name) })
 		return survey, knownFormat(found)
 	}
 	// A newer format need not have these columns.
