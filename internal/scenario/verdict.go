@@ -30,7 +30,8 @@ func verdict(ctx context.Context, r *run) error {
 }
 
 // syncJobs waits until each job is healthy and has caught up, and its target equals its source.
-func syncJobs(ctx context.Context, r *run) error {
+func syncJobs(ctx context.Context, r *run) (err error) {
+	firstCopies := false
 	for _, j := range r.jobs {
 		err := r.eventually(ctx, func() error {
 			if err := r.caughtUp(ctx, j); err != nil {
@@ -39,14 +40,17 @@ func syncJobs(ctx context.Context, r *run) error {
 			return r.compare(ctx, j)
 		})
 		if err == nil && !j.copied && j.phase == running {
-			err = r.noteFirstCopy(ctx, j)
+			firstCopies, err = true, r.noteFirstCopy(ctx, j)
 		}
 		if err != nil {
 			r.job = j // so that the failure shows its status
 			return err
 		}
 	}
-	return nil
+	if firstCopies {
+		r.baseline.backups, r.baseline.copies, err = r.tally(ctx)
+	}
+	return err
 }
 
 func (r *run) caughtUp(ctx context.Context, j *job) error {
@@ -195,14 +199,13 @@ func (r *run) tally(ctx context.Context) (backups int, copies copyCounts, err er
 	return s.calls(backupCall, 0, true) - s.calls(metadataBackupCall, 0, true), copies, nil
 }
 
-func (r *run) noteFirstCopy(ctx context.Context, j *job) (err error) {
+func (r *run) noteFirstCopy(ctx context.Context, j *job) error {
 	progress, err := r.progress(ctx, j)
 	if err != nil {
 		return err
 	}
 	j.copied, j.fullSyncAt = true, progress["full_sync_start_at"]
-	r.baseline.backups, r.baseline.copies, err = r.tally(ctx)
-	return err
+	return nil
 }
 
 // checkCopies holds the jobs to the copies that the scenario declared, and their own count
