@@ -75,7 +75,8 @@ func (c *Cluster) DatabaseProperties(ctx context.Context, database string) (map[
 
 // Columns lists a table's visible columns, in order.
 func (c *Cluster) Columns(ctx context.Context, database, table string) ([]string, error) {
-	rows, err := c.query(ctx, "DESC "+Name(database, table))
+	// Not DESC: Doris 4.0.1 gives its rows one value more than it announces.
+	rows, err := c.query(ctx, "SHOW COLUMNS FROM "+Name(database, table))
 	var names []string
 	for _, r := range rows {
 		names = append(names, r["Field"])

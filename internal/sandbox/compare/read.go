@@ -59,11 +59,7 @@ func (r reader) qualified(t *Table) string { return Quote(r.database) + "." + Qu
 
 func (r reader) table(ctx context.Context, name string, view bool) (*Table, error) {
 	t := &Table{Name: name, Kind: OLAP}
-	show := "SHOW CREATE TABLE "
-	if view {
-		show = "SHOW CREATE VIEW " // Doris 4.0.1 garbles the other's answer for a view
-	}
-	created, err := r.Query(ctx, show+r.qualified(t))
+	created, err := r.Query(ctx, "SHOW CREATE TABLE "+r.qualified(t))
 	if err == nil && len(created) == 1 {
 		t.Statement = created[0].Values[1].String
 	}
@@ -122,7 +118,7 @@ func (r reader) columns(ctx context.Context, t *Table) error {
 
 // viewColumns reads the names that an older Doris leaves out of a view's definition.
 func (r reader) viewColumns(ctx context.Context, t *Table) error {
-	records, err := r.Query(ctx, "DESC "+r.qualified(t))
+	records, err := r.Query(ctx, "SHOW COLUMNS FROM "+r.qualified(t)) // Doris 4.0.1 garbles the answer to DESC
 	t.Columns = map[string][]string{}
 	for _, record := range records {
 		t.Columns[Base] = append(t.Columns[Base], record.Get("Field"))
