@@ -86,6 +86,9 @@ linters:
             - {pkg: github.com/dorisync/dorisync/internal/sandbox, desc: "only the demo and sandbox commands use the sandbox"}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # These hold tables of functions, which share one signature.
+      - {linters: [unparam], text: is always nil, path: 'internal/(sandbox/fe/query/functions|scenario/fleet)\.go'}
 
 formatters:
   enable: [gofmt]

@@ -12,7 +12,7 @@ LINT         := bin/golangci-lint-$(LINT_VERSION)
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE ?= $(if $(shell command -v "$$(go env CC)"),-race)
 
-.PHONY: build test test-real torture bench lint
+.PHONY: build test test-old test-real torture bench lint
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/dorisync ./cmd/dorisync
@@ -22,6 +22,11 @@ test:
 	.ci/install-servers
 	DORISYNC_NO_SKIP=1 DORISYNC_SERVERS="$${DORISYNC_SERVERS:-$$(.ci/install-servers --where)}" \
 	DORISYNC_CCR_SYNCER="$(CCR_SYNCER)" go test $(RACE) -timeout 30m ./...
+
+# SCENARIOS=-short runs only the quick ones.
+test-old:
+	DORISYNC_SOURCE_VERSION=2.1 DORISYNC_TARGET_VERSION=2.1 go test $(SCENARIOS) -timeout 30m -run TestScenarios ./internal/scenario
+	DORISYNC_SOURCE_VERSION=3.0 go test $(SCENARIOS) -timeout 30m -run TestScenarios ./internal/scenario
 
 test-real:
 	$(if $(FE_HOME),,$(error set FE_HOME to the fe folder of a Doris release))

@@ -118,13 +118,14 @@ func (c *Cluster) Tip(ctx context.Context, database string, from int64) (int64, 
 	for step := int64(1); low < high; step = min(step*2, high/2) {
 		probe := min(low+step-1, low+(high-low)/2)
 		records, err := c.Binlogs(ctx, stream, probe)
-		if expired, ok := errors.AsType[*ExpiredError](err); ok {
+		switch expired, isExpired := errors.AsType[*ExpiredError](err); {
+		case isExpired:
 			low = expired.Through
-		} else if err != nil {
+		case err != nil:
 			return 0, err
-		} else if len(records) > 0 {
+		case len(records) > 0:
 			low = records[len(records)-1].CommitSeq
-		} else {
+		default:
 			high = probe
 		}
 	}

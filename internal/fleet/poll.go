@@ -54,7 +54,7 @@ func (p *poller) round(ctx context.Context) error {
 		p.digest, p.placements = survey.Digest, placements
 	}
 	me, nodes, t := p.self.Name, living(survey), p.term.Load()
-	if t.Err() != nil || !slices.Contains(nodes, me) {
+	if member := t.Err() == nil && slices.Contains(nodes, me); !member {
 		return nil
 	}
 

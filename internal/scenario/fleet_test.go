@@ -20,6 +20,19 @@ func BenchmarkTakeover(b *testing.B) {
 	}
 }
 
+func playLines(ctx context.Context, r *run, lines []string) error {
+	for _, line := range lines {
+		step, err := new(plan).compile(line)
+		if err == nil {
+			err = step(ctx, r)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", line, err)
+		}
+	}
+	return nil
+}
+
 func benchmarkTakeover(b *testing.B, store string, jobs int, how string) {
 	config, err := ConfigFromEnv()
 	if err != nil {
@@ -48,18 +61,7 @@ start name=last`, store, jobs-1))
 	var times []float64
 	measured := dorisync(config.Binary)
 	measured.verdict = func(ctx context.Context, r *run) error {
-		do := func(lines ...string) error {
-			for _, line := range lines {
-				step, err := new(plan).compile(line)
-				if err == nil {
-					err = step(ctx, r)
-				}
-				if err != nil {
-					return fmt.Errorf("%s: %w", line, err)
-				}
-			}
-			return nil
-		}
+		do := func(lines ...string) error { return playLines(ctx, r, lines) }
 		for rows := 1; b.Loop(); rows++ {
 			sleep(ctx, time.Second+time.Duration(rows)*170*time.Millisecond%time.Second) // at another point between two beats
 			started := time.Now()

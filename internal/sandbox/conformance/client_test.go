@@ -227,7 +227,10 @@ func (c *client) http(method string, words []string, body string) []string {
 		req.Header.Set(key, value)
 	}
 	req.Close = true
-	res := must(http.DefaultClient.Do(req))(c.t)
+	res, err := http.DefaultClient.Do(req)
+	if err != nil {
+		c.t.Fatal(err)
+	}
 	defer res.Body.Close()
 	content := must(io.ReadAll(res.Body))(c.t)
 	c.learn()

@@ -43,7 +43,7 @@ func (w *world) costsPartitions(t *table, why cause) bool {
 	for range len(t.slots()) * t.partitionsPerSlot() {
 		w.costs(t, why)
 	}
-	w.bill.partitions += w.bill.tables - before
+	w.partitions += w.bill.tables - before
 	return true
 }
 
@@ -76,6 +76,6 @@ func (w *world) present() {
 		w.say("expect now causes '%s'", strings.Join(keys(w.causes), "|"))
 	}
 	if !w.bill.free() {
-		w.say("copies full=1..%d table<=%d partition<=%d", 1+w.full, w.bill.tables, w.bill.partitions)
+		w.say("copies full=1..%d table<=%d partition<=%d", 1+w.full, w.bill.tables, w.partitions)
 	}
 }

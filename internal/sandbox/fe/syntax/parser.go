@@ -240,9 +240,10 @@ func (p *parser) stringValue() string {
 	var out strings.Builder
 	for i := 0; i < len(text); i++ {
 		c := text[i]
-		if c == quote {
+		switch c {
+		case quote:
 			i++
-		} else if c == '\\' {
+		case '\\':
 			i++
 			c = text[i]
 			if at := strings.IndexByte("ntrb0Z", c); at >= 0 {
