@@ -2,14 +2,16 @@ package scenario
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 )
 
-// BenchmarkTakeover measures the time from the signal to a job's node until a load made
-// just after it shows on the target. Of that node's jobs, this one is the last to move.
+// BenchmarkTakeover measures the time from the signal to a job's node until the other node
+// has the job, and has applied a load made then. Of that node's jobs, this one is the last to move.
 func BenchmarkTakeover(b *testing.B) {
 	for _, store := range storeKinds[1:] {
 		for _, jobs := range []int{2, 100} {
@@ -62,19 +64,28 @@ start name=last`, store, jobs-1))
 	measured := dorisync(config.Binary)
 	measured.verdict = func(ctx context.Context, r *run) error {
 		do := func(lines ...string) error { return playLines(ctx, r, lines) }
+		await := func(check string) error {
+			for ctx.Err() == nil && do("expect now "+check) != nil {
+				sleep(ctx, 10*time.Millisecond)
+			}
+			return ctx.Err()
+		}
 		for rows := 1; b.Loop(); rows++ {
 			sleep(ctx, time.Second+time.Duration(rows)*170*time.Millisecond%time.Second) // at another point between two beats
-			started := time.Now()
-			if err := do("node owner "+how, "load x"); err != nil {
+			if err := do("node other ask", "node owner wake"); err != nil { // which makes the owner "it"
 				return err
 			}
-			for do(fmt.Sprint("expect now rows x ", rows)) != nil {
-				if !sleep(ctx, 10*time.Millisecond) {
-					return ctx.Err()
-				}
+			started, ended := time.Now(), "node it "+how
+			if how == "stop" { // the command would wait for the process to exit
+				_ = r.fleet.named.process.cmd.Process.Signal(syscall.SIGTERM)
+			} else if err := do(ended); err != nil {
+				return err
+			}
+			if err := errors.Join(await("not owner it"), do("load x"), await(fmt.Sprint("rows x ", rows))); err != nil {
+				return err
 			}
 			times = append(times, time.Since(started).Seconds())
-			if err := do("node it heal", fmt.Sprintf("expect shares %d %[1]d", jobs/2), "sync"); err != nil {
+			if err := do(ended, "node it heal", fmt.Sprintf("expect shares %d %[1]d", jobs/2), "sync"); err != nil {
 				return err
 			}
 		}
