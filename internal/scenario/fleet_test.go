@@ -72,7 +72,7 @@ start name=last`, store, jobs-1))
 		}
 		for rows := 1; b.Loop(); rows++ {
 			sleep(ctx, time.Second+time.Duration(rows)*170*time.Millisecond%time.Second) // at another point between two beats
-			if err := do("node other ask", "node owner wake"); err != nil { // which makes the owner "it"
+			if err := do("node other ask", "node owner wake"); err != nil {              // which makes the owner "it"
 				return err
 			}
 			started, ended := time.Now(), "node it "+how
