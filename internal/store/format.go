@@ -3,9 +3,10 @@ package store
 import (
 	"context"
 	"database/sql"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 )
@@ -21,26 +22,42 @@ var errNoFormat = errors.New("it holds no dorisync store")
 // sameFormat is a condition of every write, since the format can rise under a running node.
 var sameFormat = fmt.Sprint("(SELECT version FROM dorisync_format WHERE id = 1) = ", format)
 
-//go:embed schema.sql
-var schema string
+// migrations/N.sql takes a store from format N-1 to N. Its statements have to bear being
+// repeated, and run by several nodes at once: MySQL commits each change to a table by itself.
+//
+//go:embed migrations
+var migrations embed.FS
 
-// createTables can be repeated, and run by several nodes at once. The format comes last,
-// because MySQL commits each table by itself.
-func (s *Store) createTables(ctx context.Context) error {
-	b := slices.Clone(s.dialect.creating)
-	for table := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(schema), ";"), ";") {
-		b.add(table)
+// migrate creates the store, or brings it up to a format. A store that has that format needs
+// no right to change tables.
+func (s *Store) migrate(ctx context.Context, scripts fs.FS, wanted int) error {
+	found, _ := s.readFormat(ctx) // if that is no missing table, the first script fails too
+	for next := found + 1; next <= wanted; next++ {
+		script, err := fs.ReadFile(scripts, fmt.Sprintf("migrations/%d.sql", next))
+		if err != nil {
+			return err
+		}
+		b := slices.Clone(s.dialect.creating)
+		for statement := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(string(script)), ";"), ";") {
+			b.add(statement)
+		}
+		b.add("INSERT INTO dorisync_format (id, version) VALUES (1, ?) ON CONFLICT DO NOTHING", next)
+		b.add("UPDATE dorisync_format SET version = ? WHERE version < ?", next, next)
+		if err := s.write(ctx, b); err != nil {
+			return err
+		}
 	}
-	b.add("INSERT INTO dorisync_format (id, version) VALUES (1, ?) ON CONFLICT DO NOTHING", format)
-	if err := s.write(ctx, b); err != nil {
-		return err
-	}
-	return s.checkFormat(ctx)
+	return nil
+}
+
+func (s *Store) readFormat(ctx context.Context) (found int, err error) {
+	err = s.read(ctx, func(rows *sql.Rows) error { return rows.Scan(&found) }, "SELECT version FROM dorisync_format")
+	return found, err
 }
 
 func (s *Store) checkFormat(ctx context.Context) error {
-	var found int
-	if err := s.read(ctx, func(rows *sql.Rows) error { return rows.Scan(&found) }, "SELECT version FROM dorisync_format"); err != nil {
+	found, err := s.readFormat(ctx)
+	if err != nil {
 		return err
 	}
 	return knownFormat(found)

@@ -50,11 +50,11 @@ func open(ctx context.Context, location string, toWrite bool) (*Store, error) {
 		s.name = u.String()
 		err = s.openServer(ctx, u, toWrite)
 	}
+	if err == nil && toWrite {
+		err = s.migrate(ctx, migrations, format)
+	}
 	if err == nil {
 		err = s.checkFormat(ctx)
-		if toWrite && (errors.Is(err, ErrUnavailable) || errors.Is(err, errNoFormat)) {
-			err = s.createTables(ctx)
-		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("store %s: %w", s.name, errors.Join(err, s.Close()))
