@@ -12,16 +12,23 @@ LINT         := bin/golangci-lint-$(LINT_VERSION)
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE ?= $(if $(shell command -v "$$(go env CC)"),-race)
 
-.PHONY: build test test-old test-real torture bench lint
+.PHONY: build servers test test-race test-old test-real torture bench lint
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/dorisync ./cmd/dorisync
 
-test:
-	go mod download
+SERVERS = DORISYNC_NO_SKIP=1 DORISYNC_SERVERS="$${DORISYNC_SERVERS:-$$(.ci/install-servers --where)}"
+
+servers:
 	.ci/install-servers
-	DORISYNC_NO_SKIP=1 DORISYNC_SERVERS="$${DORISYNC_SERVERS:-$$(.ci/install-servers --where)}" \
-	DORISYNC_CCR_SYNCER="$(CCR_SYNCER)" go test $(RACE) -timeout 30m ./...
+
+# Under the race detector the scenarios take several times as long, so only the quick ones run there.
+test: servers
+	$(SERVERS) DORISYNC_CCR_SYNCER="$(CCR_SYNCER)" go test -timeout 30m ./...
+	$(if $(RACE),$(SERVERS) go test $(RACE) -short -timeout 30m ./...)
+
+test-race: servers
+	$(SERVERS) go test -race -timeout 1h ./...
 
 # SCENARIOS=-short runs only the quick ones.
 test-old:

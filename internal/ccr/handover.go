@@ -9,6 +9,7 @@ import (
 	"github.com/dorisync/dorisync/internal/ccr/plan"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/store"
 )
 
 // idle runs do for a job that has no worker, once its last step is settled.
@@ -43,12 +44,16 @@ func (e *Engine) MarkSynced(ctx context.Context, j job.Job, synced bool) error {
 			if err := s.target.CancelTransfer(ctx, doris.Restore, s.spec.Target.Database, labelPrefix(j)); err != nil {
 				return err
 			}
+			s.callOffInPlace(ctx)
 		}
 		var failed []string
 		var last error
 		for _, t := range s.state.Sorted() {
 			if t.Target == nil {
 				continue
+			}
+			if err := s.checkpoint(ctx, nil); err != nil { // another command may have taken over
+				return err
 			}
 			if err := s.markSynced(ctx, t, synced); err != nil {
 				failed, last = append(failed, t.Target.Name), err
@@ -59,6 +64,26 @@ func (e *Engine) MarkSynced(ctx context.Context, j job.Job, synced bool) error {
 		}
 		return nil
 	})
+}
+
+// callOffInPlace releases the snapshots of copies in place, whose restores may be on their way
+// still. It does not wait long: a source that is down serves no late restore either.
+func (s *session) callOffInPlace(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, windDownTimeout)
+	defer cancel()
+	for _, record := range s.copies {
+		if record.InPlace == nil || record.Backup == "" {
+			continue
+		}
+		c := &copier{Worker: s.Worker, copyRecord: record}
+		err := c.release(ctx)
+		if err == nil { // without its entry, the copy starts over if the job ever goes on
+			err = s.post(ctx, store.Postings{Forget: []string{c.copyEntry().ID}})
+		}
+		if err != nil {
+			s.log.Warn("the snapshot of a partition copy is left to the recycler", "error", err)
+		}
+	}
 }
 
 func (s *session) markSynced(ctx context.Context, t *plan.Table, synced bool) error {

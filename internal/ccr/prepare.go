@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
 	"github.com/dorisync/dorisync/internal/doris"
@@ -20,6 +22,10 @@ func (s *session) prepare(ctx context.Context) error {
 			return err
 		}
 		s.revived = true
+		if s.state.SourceDB != 0 && !s.state.Unverified {
+			// Jobs that move together apply their loads first, and do not all audit at once.
+			s.auditor.next = time.Now().Add(s.spec.ReconcileInterval/4 + rand.N(s.spec.ReconcileInterval/4+1))
+		}
 	}
 	orders := slices.DeleteFunc(slices.Clone(s.job.Orders), func(o job.Order) bool { return o.Number <= s.state.LastOrder })
 	copyAll := slices.ContainsFunc(orders, func(o job.Order) bool { return o.Kind == job.CopyAll })

@@ -3,7 +3,6 @@ package ccr
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -80,13 +79,22 @@ func (s *session) run(ctx context.Context) error {
 			return err
 		}
 		if ctx.Err() != nil {
-			ctx := context.WithoutCancel(ctx)
-			return errors.Join(s.checkpoint(ctx, nil), s.forgetTxns(ctx))
+			return s.rest(context.WithoutCancel(ctx))
 		}
 		if err := s.applyNext(ctx); err != nil {
 			return err
 		}
 	}
+}
+
+// rest stores what a session that ends between two steps has not yet.
+func (s *session) rest(ctx context.Context) error {
+	if s.savedAt = (time.Time{}); s.checkpointDue() {
+		if err := s.checkpoint(ctx, nil); err != nil {
+			return err
+		}
+	}
+	return s.forgetTxns(ctx)
 }
 
 // tend does all that is not following the binlog.

@@ -30,7 +30,7 @@ func serveCommand() *cobra.Command {
 		Long: "Run the daemon. It takes ccr-syncer's HTTP routes, and keeps its jobs in a SQLite file, in MySQL or in PostgreSQL.\n" +
 			"Daemons on one MySQL or PostgreSQL store share its jobs, and take over each other's.\n" +
 			"The store's password can come from " + store.PasswordVariable + ".",
-		Args: cobra.NoArgs,
+		Args: withoutURL(cobra.NoArgs),
 	}
 	location := storeFlag(cmd.Flags())
 	cmd.Flags().StringVar(&listen, "listen", defaultListen, "`HOST:PORT` to serve HTTP on")

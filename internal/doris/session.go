@@ -6,7 +6,6 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 )
 
@@ -74,23 +73,23 @@ func (s *Session) Close() {
 // Kill ends a session, if it still exists. That stops a statement which has not been
 // sent yet, but not one that is running.
 func (c *Cluster) Kill(ctx context.Context, id SessionID) error {
-	rows, err := c.queryAt(ctx, id.Frontend, "SHOW PROCESSLIST")
-	if _, down := errors.AsType[*net.OpError](err); errors.Is(err, errNotSent) && (down || c.poolHasRoom(id.Frontend)) {
-		return nil // the FE is down, and its sessions went with it
+	if err := c.killAt(ctx, id.Frontend, id); !errors.Is(err, errNotSent) {
+		return err
 	}
+	// No connection is no proof that the FE is down. The master is either that FE, by another
+	// way, or has taken its place, which ends the old one's process.
+	return c.onMaster(ctx, func(fe Frontend) error { return c.killAt(ctx, fe, id) })
+}
+
+func (c *Cluster) killAt(ctx context.Context, fe Frontend, id SessionID) error {
+	rows, err := c.queryAt(ctx, fe, "SHOW PROCESSLIST")
 	if !slices.ContainsFunc(rows, func(r row) bool { return sessionID(id.Frontend, r) == id }) {
 		return err
 	}
-	if _, err = c.queryAt(ctx, id.Frontend, fmt.Sprintf("KILL %d", id.Number)); errors.Is(err, errNoThread) {
+	if _, err = c.queryAt(ctx, fe, fmt.Sprintf("KILL %d", id.Number)); errors.Is(err, errNoThread) {
 		return nil
 	}
 	return err
-}
-
-// poolHasRoom tells a connection that the FE did not give from one that was never asked for.
-func (c *Cluster) poolHasRoom(fe Frontend) bool {
-	pool, err := c.pool(fe.queryAddr())
-	return err == nil && pool.Stats().InUse < frontendConns/2
 }
 
 // Exec sends a statement that needs no fence because repeating it is harmless.

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -20,8 +21,15 @@ var errUnchanged = errors.New("nothing to change")
 // An edit that returns errUnchanged ends the command with success.
 func (n *Node) change(ctx context.Context, name string, edit func(*job.Job) error, then func(job.Job) error) error {
 	return n.command(ctx, name, func(s *seat) (err error) {
+		var id string // an attempt that was overtaken must not go on to a new job of the name
+		same := func(j *job.Job) error {
+			if id = cmp.Or(id, j.ID); id != j.ID {
+				return job.ErrNotFound
+			}
+			return edit(j)
+		}
 		for range changeAttempts {
-			if err = n.tryChange(ctx, s, name, edit, then); !errors.Is(err, store.ErrFenced) {
+			if err = n.tryChange(ctx, s, name, same, then); !errors.Is(err, store.ErrFenced) {
 				break
 			}
 		}

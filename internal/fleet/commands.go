@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,7 @@ const (
 	preflightTimeout = time.Minute
 	dismantleTimeout = 5 * time.Second
 	desyncTimeout    = 30 * time.Minute // Doris goes partition by partition
-	keptOrders       = 100
+	maxOrders        = 10_000           // that wait
 )
 
 // Create checks a spec against both clusters, and then stores and starts its job.
@@ -27,6 +28,11 @@ func (n *Node) Create(ctx context.Context, spec job.Spec) error {
 		defer cancel()
 		events, err := n.engine.Preflight(checking, spec)
 		if err != nil {
+			return err
+		}
+		n.creating.Lock()
+		defer n.creating.Unlock()
+		if err := n.checkTarget(ctx, spec); err != nil { // again, since the preflight took its time
 			return err
 		}
 		j := job.New(spec)
@@ -45,22 +51,25 @@ func (n *Node) Create(ctx context.Context, spec job.Spec) error {
 
 // admit refuses a spec that is invalid, or that clashes with another job.
 func (n *Node) admit(ctx context.Context, spec job.Spec) error {
-	jobs, err := n.store.List(ctx)
-	if err != nil {
-		return err
-	}
-	if slices.ContainsFunc(jobs, func(j job.Job) bool { return j.Spec.Name == spec.Name }) {
-		return job.ErrExists
+	if _, err := n.store.Get(ctx, spec.Name); !errors.Is(err, job.ErrNotFound) {
+		return cmp.Or(err, job.ErrExists)
 	}
 	if err := spec.Validate(); err != nil {
 		return err
 	}
+	return n.checkTarget(ctx, spec)
+}
+
+// checkTarget refuses a second writer. Two that get past it at one moment, on two nodes,
+// halt on each other's writes.
+func (n *Node) checkTarget(ctx context.Context, spec job.Spec) error {
+	jobs, err := n.store.List(ctx)
 	for _, other := range jobs {
-		if !other.Desynced && spec.SharesTarget(other.Spec) {
+		if other.Spec.Name != spec.Name && !other.Desynced && spec.SharesTarget(other.Spec) {
 			return fmt.Errorf("job %s already writes to that dest; delete it first, or choose another database or table", other.Spec.Name)
 		}
 	}
-	return nil
+	return err
 }
 
 // Pause stops a job after its current step.
@@ -83,7 +92,9 @@ func (n *Node) Resume(ctx context.Context, name string) error {
 		case j.Desynced:
 			return errors.New("the job is desynced; /sync starts it again")
 		case halted:
-			addOrder(j, job.Order{Kind: job.RetryCopy})
+			if err := addOrder(j, job.Order{Kind: job.RetryCopy}, status); err != nil {
+				return err
+			}
 		case !j.Paused:
 			return errUnchanged
 		}
@@ -94,26 +105,28 @@ func (n *Node) Resume(ctx context.Context, name string) error {
 
 // Order tells a job to do something once. A paused job does it when it is resumed.
 func (n *Node) Order(ctx context.Context, name string, order job.Order) error {
-	if order.Kind == job.CopyTable {
-		status, err := n.Status(ctx, name)
-		if err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(status.Tables, func(t job.TableStatus) bool {
-			return t.State != job.TableGone && t.TargetName != "" && (t.Name == order.Table || t.TargetName == order.Table)
-		}) {
-			return &job.InvalidError{Problem: fmt.Sprintf("job %s replicates no table %q", name, order.Table)}
-		}
+	status, err := n.Status(ctx, name)
+	if err != nil {
+		return err
 	}
-	return n.change(ctx, name, func(j *job.Job) error {
-		addOrder(j, order)
-		return nil
-	}, nil)
+	if order.Kind == job.CopyTable && !slices.ContainsFunc(status.Tables, func(t job.TableStatus) bool {
+		return t.State != job.TableGone && t.TargetName != "" && (t.Name == order.Table || t.TargetName == order.Table)
+	}) {
+		return &job.InvalidError{Problem: fmt.Sprintf("job %s replicates no table %q", name, order.Table)}
+	}
+	return n.change(ctx, name, func(j *job.Job) error { return addOrder(j, order, status) }, nil)
 }
 
-func addOrder(j *job.Job, order job.Order) {
+// addOrder also forgets the orders that the job has acted on.
+func addOrder(j *job.Job, order job.Order, status job.Status) error {
+	waiting := slices.DeleteFunc(slices.Clone(j.Orders), func(o job.Order) bool { return o.Number <= status.Progress.Obeyed })
+	if len(waiting) >= maxOrders {
+		return &job.InvalidError{Problem: fmt.Sprintf("%d orders wait already; let the job run first", len(waiting))}
+	}
 	order.Number = j.Epoch + 1
-	j.Orders = append(slices.Clone(j.Orders[max(0, len(j.Orders)-keptOrders):]), order)
+	waiting = append(waiting, order)
+	j.Orders = waiting
+	return nil
 }
 
 // Desync ends a job's writes for good, or until Sync, and hands its tables over for use.
@@ -125,6 +138,9 @@ func (n *Node) Sync(ctx context.Context, name string) error { return n.markSynce
 func (n *Node) markSynced(ctx context.Context, name string, synced bool) error {
 	return n.change(ctx, name, func(j *job.Job) error {
 		j.Desynced = !synced
+		if synced { // another job may have been given its target meanwhile
+			return n.checkTarget(ctx, j.Spec)
+		}
 		return nil
 	}, func(j job.Job) error {
 		ctx, cancel := context.WithTimeout(ctx, desyncTimeout)

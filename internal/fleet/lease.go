@@ -12,6 +12,7 @@ import (
 const (
 	// beatEvery is how often a lease is renewed, and so how old the owner's report of a job can be.
 	beatEvery = 750 * time.Millisecond
+	beatRetry = 100 * time.Millisecond
 	// rejoinGrace lets the others come back from an outage that may have been the store's,
 	// before a node that is back takes their jobs.
 	rejoinGrace = 2 * beatEvery
@@ -72,7 +73,7 @@ func (n *Node) join(ctx context.Context, self job.Node, first bool) (*term, erro
 // renew returns when the term has ended, with the error of the last beat.
 func (n *Node) renew(t *term, self *job.Node) (failure error) {
 	var published map[store.Tenure]job.Report
-	for sleep(t, min(beatEvery, n.lease/4)) {
+	for pause := min(beatEvery, n.lease/4); sleep(t, pause); {
 		reports, changed := map[store.Tenure]job.Report{}, map[store.Tenure]job.Report{}
 		for _, w := range n.workers() {
 			report := w.report()
@@ -89,10 +90,12 @@ func (n *Node) renew(t *term, self *job.Node) (failure error) {
 		switch published = nil; {
 		case failure == nil:
 			self.Beats++
-			published = reports
+			published, pause = reports, min(beatEvery, n.lease/4)
 			t.expiry.Reset(n.lease - time.Since(asked))
 		case errors.Is(failure, store.ErrLeaseLost):
 			t.end(failure)
+		default:
+			pause = beatRetry
 		}
 	}
 	return failure

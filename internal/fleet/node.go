@@ -53,6 +53,7 @@ type Node struct {
 	end        context.CancelCauseFunc
 	background sync.WaitGroup
 	closing    sync.Once
+	creating   sync.Mutex
 
 	term     atomic.Pointer[term]
 	borrowed atomic.Int32 // jobs that a command has taken from other nodes for a while

@@ -43,6 +43,9 @@ func (w *worker) stop() {
 
 func (w *worker) report() job.Report {
 	report := w.Report()
+	if w.Ended() { // with the node's term, perhaps
+		w.stopped.CompareAndSwap(nil, new(time.Now().UTC()))
+	}
 	if since := w.stopped.Load(); since != nil && time.Since(*since) >= w.job.Spec.WithDefaults().StallAfter {
 		report.Failure = awaitingStart(w.job, *since)
 	}

@@ -109,7 +109,9 @@ type Progress struct {
 	TableJob bool
 	// Attempted is the record that the job last began on.
 	Attempted int64
-	Created   time.Time
+	// Obeyed is the number of the last order that the job has acted on.
+	Obeyed  int64
+	Created time.Time
 	// FullCopy, Repair and Streaming are when each last began, and LastLoad when a load ended.
 	FullCopy, Repair, Streaming, LastLoad time.Time
 	// InFullCopy holds until every table has had its copy.

@@ -75,6 +75,10 @@ func parseURL(location string) (*serverURL, error) {
 	password, _ := parsed.User.Password()
 	u.password = cmp.Or(password, u.options.Get("password"), os.Getenv(PasswordVariable))
 	u.options.Del("password")
+	// With & for ? or the reverse, the password is part of something that errors quote.
+	if rest, _ := url.QueryUnescape(u.options.Encode()); strings.Contains(rest, "?password=") || strings.Contains(u.Path, "password=") {
+		return nil, malformed
+	}
 	return u, nil
 }
 

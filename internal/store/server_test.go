@@ -141,7 +141,7 @@ func TestNoErrorShowsAPassword(t *testing.T) {
 			"%s://u:SECRET@%s/d", "%s://u@%s/d?password=SECRET", "%s://u:1/SECRET@%s/d", "%s://u:1?SECRET@%s/d", "%s://u:1#SECRET@%s/d",
 			"%s://u:SECRET%%zz@%s/d", "%s://u:SECRET@tcp(%s)/d", "%s:/u:SECRET@%s/d", "%s:u:SECRET@%s", "x%s://u:SECRET@%s/d",
 			"%s:SECRET@tcp(%s)/d", "user=%s host=%s password=SECRET", "%s://u:SECRET@%s/d?tls=x&sslmode=x", "%s://u:SECRET@%s/d?%%",
-			"%s://u@%s/d?sslpassword=SECRET&sslmode=x",
+			"%s://u@%s/d?sslpassword=SECRET&sslmode=x", "%s://u@%s/d&password=SECRET", "%s://u@%s/d?tls=true?password=SECRET",
 		} {
 			if _, err := Open(t.Context(), fmt.Sprintf(form, f.server.Kind, f.server.Addr)); err == nil || strings.Contains(err.Error(), "SECRET") {
 				t.Errorf("%s: got %v", form, err)

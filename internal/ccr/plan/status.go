@@ -15,7 +15,7 @@ func (s *State) Status(failure *job.Failure) job.Status {
 		Name: s.spec.Name, State: s.job.State(), CommitSeq: s.Settled, SourceTime: doris.Time(s.SourceMillis).UTC(),
 		Error: failure, Tables: s.tableStatuses(), Copies: s.Copies,
 		Progress: job.Progress{
-			TableJob: s.spec.IsTableJob(), Attempted: s.Position, Created: s.job.Created,
+			TableJob: s.spec.IsTableJob(), Attempted: s.Position, Obeyed: s.LastOrder, Created: s.job.Created,
 			FullCopy: s.FullCopyAt, Repair: s.RepairAt, Streaming: s.StreamingAt, LastLoad: s.LoadAt,
 			InFullCopy: s.InFullCopy || s.SourceDB == 0 || s.ordered(job.CopyAll), FullCopyCause: s.FullCopyCause,
 		},
