@@ -94,6 +94,7 @@ func (w *world) overwrite(name string, t *table, d dice) bool {
 	}
 	clear(t.dropped) // the partitions that it replaces go to the recycle bin too
 	w.promoted(t)
+	t.overwritten = true
 	if p := pick(d, "partition", keys(t.partitions)...); p != "" && d.oneIn(2, "one partition") {
 		return w.say("INSERT OVERWRITE TABLE %s PARTITION (%s) %s", name, p, t.rows(d, t.partitions[p]))
 	}

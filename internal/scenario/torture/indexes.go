@@ -39,7 +39,7 @@ func (w *world) dropRollups(name string, t *table, d dice) bool {
 		dropped = []string{pick(d, "rollup", dropped...)}
 	}
 	t.rollups = without(t.rollups, dropped...)
-	return len(dropped) > 0 && w.say("ALTER TABLE %s DROP ROLLUP %s", name, strings.Join(dropped, ", ")) && w.changedRollups(t)
+	return len(dropped) > 0 && w.say("ALTER TABLE %s DROP ROLLUP %s", name, strings.Join(dropped, ", ")) && w.droppedRollups(t)
 }
 
 func (w *world) renameRollup(name string, t *table, d dice) bool {
@@ -56,13 +56,22 @@ func (w *world) changedRollups(t *table) bool {
 	return !t.fresh && t.layout != automatic || w.costs(t, unpaired)
 }
 
+// droppedRollups also bills a drop that the job may have to make early, when the target still
+// has a temporary partition and so refuses it.
+func (w *world) droppedRollups(t *table) bool {
+	if t.overwritten {
+		return w.costs(t, unpaired)
+	}
+	return w.changedRollups(t)
+}
+
 func (w *world) toggleAggregate(name string, t *table, _ dice) bool {
 	switch {
 	case t.model != "duplicate" || t.random:
 		return false
 	case t.aggregated:
 		t.aggregated = false
-		return w.say("DROP MATERIALIZED VIEW m ON %s", name) && w.changedRollups(t)
+		return w.say("DROP MATERIALIZED VIEW m ON %s", name) && w.droppedRollups(t)
 	}
 	t.aggregated = true
 	return w.say("CREATE MATERIALIZED VIEW m AS SELECT k AS mk, sum(v) AS total FROM %s GROUP BY k", name) && w.costs(t, rewritten)

@@ -70,6 +70,7 @@ func (w *world) temporaryPartition(name string, t *table, d dice) bool {
 			return false
 		}
 		t.temporaries[temp] = pick(d, "slot", t.slots()...)
+		t.overwritten = true
 		w.say("ALTER TABLE %s ADD TEMPORARY PARTITION %s %s", name, temp, t.bounds(t.temporaries[temp]))
 	} else if !d.oneIn(3, "load again") {
 		return !d.oneIn(5, "give up") && w.promote(name, t, temp, d) || w.dropTemporaries(name)

@@ -20,9 +20,11 @@ type table struct {
 	indexed      []string // columns with an inverted index
 	bloom        bool
 
-	taken  bool // by the job
-	fresh  bool // the job made it from its record, which does not give the ids of its rollups
-	gapped bool // records about it may have expired, after which a change of columns is not replayed
+	taken bool // by the job
+	fresh bool // the job made it from its record, which does not give the ids of its rollups
+	// overwritten says that it has had a temporary partition since the job last caught up.
+	overwritten bool
+	gapped      bool // records about it may have expired, after which a change of columns is not replayed
 
 	// Each maps a partition's name to its slot.
 	partitions, temporaries, dropped map[string]int

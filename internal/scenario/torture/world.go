@@ -125,6 +125,9 @@ func (w *world) sync() {
 		w.say("follow %s", w.follows)
 	}
 	w.say("sync")
+	for _, t := range w.owed {
+		t.overwritten = len(t.temporaries) > 0
+	}
 	w.copying, w.owed = false, filter(w.owed, func(t *table) bool { return t.taken })
 }
 
