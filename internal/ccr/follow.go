@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
 	"github.com/dorisync/dorisync/internal/doris"
@@ -14,7 +15,7 @@ import (
 func (s *session) applyNext(ctx context.Context) error {
 	queue := s.reader.queue
 	if len(queue) == 0 {
-		return s.readFailed()
+		return s.readFailed(ctx)
 	}
 	if err := s.sameDatabase(queue[0].DatabaseID); err != nil {
 		return err
@@ -29,16 +30,31 @@ func (s *session) applyNext(ctx context.Context) error {
 	return s.applyChange(ctx, queue[0])
 }
 
-func (s *session) readFailed() error {
+func (s *session) readFailed(ctx context.Context) error {
 	expired, ok := errors.AsType[*doris.ExpiredError](s.reader.err)
 	if !ok {
 		return s.reader.err
 	}
-	s.state.Gap(expired.Through)
+	restore, err := s.lastSourceRestore(ctx)
+	if err != nil {
+		return err
+	}
+	s.state.Gap(expired.Through, restore)
 	s.reader.rewind()
 	s.layouts = layouts{}
 	s.auditor.hurry(0)
 	return nil
+}
+
+// lastSourceRestore returns the id of the newest RESTORE that has changed the source, or zero.
+func (s *session) lastSourceRestore(ctx context.Context) (id int64, err error) {
+	restores, err := s.source.Transfers(ctx, doris.Restore, s.spec.Source.Database, "")
+	for _, r := range restores {
+		if r.Finished() && !strings.HasPrefix(r.Label, labelPrefix(s.job)) {
+			id = max(id, r.ID)
+		}
+	}
+	return id, err
 }
 
 func (s *session) applyChange(ctx context.Context, r binlog.Record) (err error) {

@@ -115,6 +115,9 @@ func (s *session) anchor(ctx context.Context, cause string) error {
 			return err
 		} else if !renamed {
 			s.state.Anchor(position, catalog, cause)
+			if s.state.SourceRestore, err = s.lastSourceRestore(ctx); err != nil {
+				return err
+			}
 			return s.noteClashes(ctx)
 		}
 	}

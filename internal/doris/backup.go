@@ -21,6 +21,7 @@ const (
 
 // Transfer is the state of a backup or a restore.
 type Transfer struct {
+	ID    int64
 	Label string
 	State string
 	// Activity changes whenever the job gets on.
@@ -69,7 +70,7 @@ func (c *Cluster) Transfers(ctx context.Context, kind TransferKind, database, pr
 		if !strings.HasPrefix(r[column], prefix) { // to LIKE, _ is any character
 			continue
 		}
-		t := Transfer{Label: r[column], State: r["State"], Activity: r["State"] + r["Progress"] + r["UnfinishedTasks"]}
+		t := Transfer{ID: r.int("JobId"), Label: r[column], State: r["State"], Activity: r["State"] + r["Progress"] + r["UnfinishedTasks"]}
 		hop, op := c.config.Role+" cluster", fmt.Sprintf("%s %s", kind, t.Label)
 		if t.State == "CANCELLED" {
 			t.Failure = refusal(hop, op, r["Status"])

@@ -61,6 +61,8 @@ type Progress struct {
 	ViewsDue  bool              `json:"views_due,omitempty"`
 	// Leftovers are the target's own views as of the last full copy, until the source takes their names.
 	Leftovers []string `json:"leftovers,omitempty"`
+	// SourceRestore is the source's newest RESTORE as of the last full copy or hole.
+	SourceRestore int64 `json:"source_restore,omitempty"`
 	// Unverified holds from a hole in the binlog until an audit has found what it hid.
 	Unverified bool      `json:"unverified,omitempty"`
 	Warning    string    `json:"warning,omitempty"`
@@ -156,15 +158,20 @@ func (s *State) Note(kind, table, format string, args ...any) {
 }
 
 // Gap moves past records that the source has removed. Loads that they held show as
-// missing versions, and other changes in an audit.
-func (s *State) Gap(through int64) {
+// missing versions, and other changes in an audit. But after a RESTORE has rewound a partition,
+// such loads can bring it to the very version that we have. restore is the source's newest.
+func (s *State) Gap(through, restore int64) {
 	s.Note("binlog_expired", "", "the source removed its binlog up to commit seq %d before it was read; checking what fell behind", through)
-	for _, t := range s.Tables {
+	for _, t := range s.Sorted() {
 		if t.Target != nil && s.due(t, through) {
 			t.Target.Gapped = true
 			s.touch(t)
+			if restore > s.SourceRestore {
+				s.heal(t, "the binlog expired after a RESTORE into the source, so equal versions prove nothing")
+			}
 		}
 	}
+	s.SourceRestore = max(s.SourceRestore, restore)
 	s.Unverified, s.ViewsDue, s.audit = true, !s.spec.IsTableJob(), nil
 	s.Advance(through, 0)
 }
