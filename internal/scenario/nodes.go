@@ -116,6 +116,8 @@ func failoverCommand(p *plan, a *args) action {
 	p.control, p.exclusive = true, true
 	on := a.side()
 	return func(ctx context.Context, r *run) error {
+		// A new master starts a running backup over, and does not know of the first snapshots.
+		r.snapshots = r.snapshots || r.sides[on].box == r.sides[source].box
 		if err := r.sides[on].box.Failover(ctx); err != nil {
 			return err
 		}
