@@ -149,6 +149,12 @@ func (c *client) table(columns []string, rows [][]string, err error) []string {
 		}
 		slices.Sort(lines[1:])
 	}
+	if columns[0] == "IndexName" { // after the base index, DESC ALL lists them by a hash of their ids
+		gap := "\n" + strings.Repeat(" | ", len(columns)-1) + "\n"
+		indexes := strings.Split(strings.Join(lines, "\n"), gap)
+		slices.Sort(indexes[1:])
+		lines = strings.Split(strings.Join(indexes, gap), "\n")
+	}
 	return lines
 }
 
