@@ -21,14 +21,23 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib" // the "pgx" driver
 )
 
-// Kind is the scheme of a server's URLs.
+// Kind is a kind of server.
 type Kind string
 
-// The kinds of server. MySQL is MariaDB or MySQL, whichever is found first.
+// The kinds of server.
 const (
 	MySQL    Kind = "mysql"
+	MariaDB  Kind = "mariadb"
 	Postgres Kind = "postgres"
 )
+
+// Scheme is that of the server's URLs.
+func (k Kind) Scheme() string {
+	if k == MariaDB {
+		return string(MySQL)
+	}
+	return string(k)
+}
 
 // User may do everything on a server.
 const User = "tester"
@@ -39,10 +48,12 @@ type Server struct {
 	Addr     string
 	Password string
 
-	dir     string
-	process *exec.Cmd
-	stop    os.Signal
-	exited  chan struct{}
+	dir      string
+	settings []string
+	run      []string
+	process  *exec.Cmd
+	stop     os.Signal
+	exited   chan struct{}
 }
 
 // A recipe is how one kind of server is set up, started and stopped.
@@ -53,12 +64,14 @@ type recipe struct {
 }
 
 // Start returns once the server answers. If its programs are not installed, the error is a Missing.
-func Start(ctx context.Context, kind Kind) (*Server, error) {
+// Settings are arguments for the server, such as --gtid-mode=OFF. Without any it logs rows,
+// and has GTIDs.
+func Start(ctx context.Context, kind Kind, settings ...string) (*Server, error) {
 	dir, err := os.MkdirTemp("", "dorisync-"+string(kind)+"-")
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Kind: kind, Password: rand.Text(), dir: dir}
+	s := &Server{Kind: kind, Password: rand.Text(), dir: dir, settings: settings}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	if err := s.start(ctx); err != nil {
@@ -92,28 +105,38 @@ func (s *Server) start(ctx context.Context) error {
 		return fmt.Errorf("%s: %w\n%s", r.setUp[0], err, out)
 	}
 
-	process, err := s.command(context.WithoutCancel(ctx), r.run)
+	s.run, s.stop = append(r.run, s.settings...), r.stop
+	if err := l.Close(); err != nil {
+		return err
+	}
+	return s.Revive(ctx)
+}
+
+// Revive starts a server again after Crash, with its data and on its port.
+func (s *Server) Revive(ctx context.Context) error {
+	process, err := s.command(context.WithoutCancel(ctx), s.run)
 	if err != nil {
 		return err
 	}
 	var log strings.Builder
 	process.Stdout, process.Stderr = &log, &log
-	if err := errors.Join(l.Close(), process.Start()); err != nil {
+	if err := process.Start(); err != nil {
 		return err
 	}
-	s.process, s.stop, s.exited = process, r.stop, make(chan struct{})
+	exited := make(chan struct{})
+	s.process, s.exited = process, exited
 	go func() {
-		defer close(s.exited)
+		defer close(exited)
 		_ = process.Wait() // the log says why
 	}()
 	for {
-		err := s.Transact(ctx, "/"+string(s.Kind)) // each has a database of its own name
+		err := s.Transact(ctx, "/"+s.Kind.Scheme()) // each has a database of its own name
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
 		select {
 		case <-s.exited:
-			return fmt.Errorf("%s did not start:\n%s", r.run[0], &log)
+			return fmt.Errorf("%s did not start:\n%s", s.run[0], &log)
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
@@ -129,13 +152,13 @@ func (s *Server) command(ctx context.Context, argv []string) (*exec.Cmd, error) 
 
 // NewURL returns the URL of a database that does not exist yet.
 func (s *Server) NewURL() *url.URL {
-	return &url.URL{Scheme: string(s.Kind), User: url.UserPassword(User, s.Password), Host: s.Addr, Path: "/test_" + strings.ToLower(rand.Text()[:10])}
+	return &url.URL{Scheme: s.Kind.Scheme(), User: url.UserPassword(User, s.Password), Host: s.Addr, Path: "/test_" + strings.ToLower(rand.Text()[:10])}
 }
 
 // Transact runs statements in one transaction, in the database of a URL.
 func (s *Server) Transact(ctx context.Context, location string, statements ...string) error {
 	driver, form := "pgx", "postgres://%s:%s@%s/%s"
-	if s.Kind == MySQL {
+	if s.Kind != Postgres {
 		driver, form = "mysql", "%s:%s@tcp(%s)/%s"
 	}
 	db, err := sql.Open(driver, fmt.Sprintf(form, User, s.Password, s.Addr, path.Base(location)))
@@ -157,6 +180,12 @@ func (s *Server) Transact(ctx context.Context, location string, statements ...st
 
 // Close stops the server and removes its files.
 func (s *Server) Close() error {
+	s.Crash()
+	return os.RemoveAll(s.dir)
+}
+
+// Crash stops the server without a shutdown.
+func (s *Server) Crash() {
 	if s.process != nil {
 		_ = s.process.Process.Signal(s.stop) // fails only if it has exited
 		select {
@@ -166,5 +195,4 @@ func (s *Server) Close() error {
 			<-s.exited
 		}
 	}
-	return os.RemoveAll(s.dir)
 }

@@ -41,6 +41,8 @@ type Entry struct {
 
 	// Version rises with each change, so that one made on an older reading is refused.
 	Version int64 `json:"-"`
+	// CDC says which engine made the entry.
+	CDC bool `json:"-"`
 	// Where is how the engine that made the entry finds the thing again. It holds passwords.
 	Where []byte `json:"-"`
 }
@@ -56,6 +58,7 @@ const (
 	EntryCopy         EntryKind = "copy"         // a backup, its snapshot, and the restore that reads it
 	EntryStaging      EntryKind = "staging_table"
 	EntryTable        EntryKind = "table" // dropped or replaced on the target
+	EntrySlot         EntryKind = "slot"  // with its publication, of a job that was deleted
 )
 
 // EntryState is where an entry stands.
@@ -72,7 +75,7 @@ const (
 // Entry returns the job's entry for a thing. The same kind and key give the same id.
 func (j Job) Entry(kind EntryKind, key string) Entry {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", j.ID, kind, key))
-	return Entry{ID: hex.EncodeToString(sum[:8]), JobID: j.ID, Job: j.Spec.Name, Kind: kind, Name: key}
+	return Entry{ID: hex.EncodeToString(sum[:8]), JobID: j.ID, Job: j.Spec.Name, Kind: kind, Name: key, CDC: j.Spec.CDC != nil}
 }
 
 // Held sums up a job's entries.

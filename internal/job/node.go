@@ -25,6 +25,8 @@ type Report struct {
 	// Settled is a position that may be ahead of the stored one, and SourceMillis its time.
 	Settled      int64 `json:"settled,omitempty"`
 	SourceMillis int64 `json:"source_millis,omitempty"`
+	// Position is Settled for a CDC job.
+	Position string `json:"position,omitempty"`
 	// Attempted is the record that the worker last began on.
 	Attempted int64   `json:"attempted,omitempty"`
 	Failure   Failure `json:"failure,omitzero"`

@@ -35,9 +35,12 @@ type Spec struct {
 	CopyBatchTables   int           `json:"copy_batch_tables,omitempty"`
 	ReconcileInterval time.Duration `json:"reconcile_interval,omitempty"`
 	StallAfter        time.Duration `json:"stall_after,omitempty"`
+
+	// CDC is nil for a job between two Doris clusters.
+	CDC *CDC `json:"cdc,omitempty"`
 }
 
-// Endpoint is a database, or one table, on a Doris cluster.
+// Endpoint is a database, or one table, on a Doris cluster or on another server.
 type Endpoint struct {
 	Host        string            `json:"host"`
 	QueryPort   int               `json:"query_port"`
@@ -47,6 +50,9 @@ type Endpoint struct {
 	Database    string            `json:"database"`
 	Table       string            `json:"table,omitempty"`
 	HostMapping map[string]string `json:"host_mapping,omitempty"`
+	// HTTPPort is an FE's. If it is zero, the FE is asked.
+	HTTPPort int `json:"http_port,omitempty"`
+	TLS      TLS `json:"tls,omitzero"`
 }
 
 // Medium is the rule for the storage medium of the target's partitions.
@@ -62,6 +68,12 @@ const (
 
 // WithDefaults fills in the options that were left at zero.
 func (s Spec) WithDefaults() Spec {
+	if s.CDC != nil {
+		s.CDC = s.CDC.withDefaults()
+	}
+	if s.Kind() == MySQL { // its log tells of every table, so a survey is only a check
+		s.ReconcileInterval = cmp.Or(s.ReconcileInterval, time.Minute)
+	}
 	s.Medium = cmp.Or(s.Medium, MediumAdaptive)
 	s.CopyBatchTables = cmp.Or(s.CopyBatchTables, 100)
 	s.ReconcileInterval = cmp.Or(s.ReconcileInterval, 5*time.Second)

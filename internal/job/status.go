@@ -8,6 +8,7 @@ import (
 // Status is how a job is doing.
 type Status struct {
 	Name   string `json:"name"`
+	Kind   Kind   `json:"kind"`
 	State  State  `json:"state"`
 	Health Health `json:"health"`
 	// Node runs the job. It is empty if none does.
@@ -27,8 +28,26 @@ type Status struct {
 	Copies          Copies        `json:"copies"`
 	// Held is what the job has in the ledger.
 	Held Held `json:"held"`
+	// Stream is nil for a job between two Doris clusters.
+	Stream *Stream `json:"stream,omitempty"`
 
 	Progress Progress `json:"-"`
+}
+
+// Stream is where a job stands in the log of MySQL or PostgreSQL.
+type Stream struct {
+	// Position is empty until the job has begun.
+	Position string `json:"position"`
+	// RetainedBytes is the WAL that the job's slot holds. It is nil for MySQL, and when the
+	// source cannot be asked.
+	RetainedBytes *int64 `json:"retained_bytes,omitempty"`
+	// Rows counts the changes that have been loaded, and Batches their batches.
+	Rows    int64 `json:"rows"`
+	Batches int64 `json:"batches"`
+	// Readers counts the connections to the log that the job has opened.
+	Readers int64 `json:"readers"`
+	// OnePhase says that Doris refuses two-phase loads, which makes the fence weaker.
+	OnePhase bool `json:"one_phase,omitempty"`
 }
 
 // Health sums a job up in one word.
@@ -43,6 +62,7 @@ const (
 	HealthStalled   Health = "stalled"
 	HealthPaused    Health = "paused"
 	HealthStopped   Health = "stopped"
+	HealthFinished  Health = "finished" // a job that takes only a snapshot has done so
 )
 
 // Failure is the latest error of a run of failures, and when that run began.
@@ -57,6 +77,11 @@ type TableStatus struct {
 	TargetName string     `json:"target_name"`
 	State      TableState `json:"state"`
 	Cause      string     `json:"cause,omitempty"`
+	// CopiedRows is how far a CDC job's copy has come, of about EstimatedRows.
+	CopiedRows    int64 `json:"copied_rows,omitempty"`
+	EstimatedRows int64 `json:"estimated_rows,omitempty"`
+	// UnfitValues counts the values that a policy has changed or left out.
+	UnfitValues int64 `json:"unfit_values,omitempty"`
 
 	SourceID, TargetID int64 `json:"-"`
 	// Seq is the commit seq that the table's copy holds, if that is ahead of the job.
@@ -75,7 +100,8 @@ const (
 	TableRepairing        TableState = "repairing"
 	TableAwaitingApproval TableState = "awaiting_approval"
 	TableHalted           TableState = "halted"
-	TableGone             TableState = "gone" // from the source
+	TableCopied           TableState = "copied" // by a job that takes only a snapshot
+	TableGone             TableState = "gone"   // from the source
 	TableNotReplicated    TableState = "not_replicated"
 )
 

@@ -29,7 +29,7 @@ func (s *Store) Create(ctx context.Context, j job.Job, events ...job.Event) (job
 func (b *batch) insertJob(j job.Job, body string) {
 	b.require(job.ErrExists, "INSERT INTO dorisync_jobs (id, name, epoch, node, running, body) "+
 		"SELECT ?, ?, ?, ?, ?, ? FROM dorisync_format WHERE "+sameFormat+" ON CONFLICT DO NOTHING",
-		j.ID, j.Spec.Name, j.Epoch, j.Node, bit(j.State() == job.Running), body)
+		j.ID, j.Spec.Name, j.Epoch, j.Node, running(j), body)
 	b.resetReport(j)
 }
 
@@ -85,7 +85,7 @@ func (s *Store) Claim(ctx context.Context, j job.Job) (job.Job, error) {
 		return job.Job{}, err
 	}
 	var b batch
-	b.add("UPDATE dorisync_jobs SET epoch = ?, node = ?, running = ?, body = ? WHERE id = ?", next.Epoch, j.Node, bit(j.State() == job.Running), body, j.ID)
+	b.add("UPDATE dorisync_jobs SET epoch = ?, node = ?, running = ?, body = ? WHERE id = ?", next.Epoch, j.Node, running(j), body, j.ID)
 	b.resetReport(next)
 	return next, s.fenced(ctx, j, b)
 }
@@ -116,6 +116,23 @@ func (s *Store) writeOr(ctx context.Context, b batch, refusal error) error {
 		}
 	}
 	return err
+}
+
+// The values of the column running.
+const (
+	idle = iota
+	movable
+	bound
+)
+
+func running(j job.Job) int {
+	switch {
+	case j.State() != job.Running:
+		return idle
+	case j.Spec.CDC != nil:
+		return bound
+	}
+	return movable
 }
 
 func bit(set bool) int {

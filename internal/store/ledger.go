@@ -47,10 +47,11 @@ type entryBody struct {
 	Bytes   int64           `json:"bytes,omitempty"`
 	Failure string          `json:"failure,omitempty"`
 	Where   json.RawMessage `json:"where,omitempty"`
+	CDC     bool            `json:"cdc,omitempty"`
 }
 
 func encodeEntry(e job.Entry) (string, error) {
-	body, err := json.Marshal(entryBody{e.Job, e.Kind, e.Name, e.Cause, e.Bytes, e.Failure, e.Where})
+	body, err := json.Marshal(entryBody{e.Job, e.Kind, e.Name, e.Cause, e.Bytes, e.Failure, e.Where, e.CDC})
 	return string(body), err
 }
 
@@ -117,6 +118,7 @@ func (s *Store) Ledger(ctx context.Context, jobID string) ([]job.Entry, error) {
 		var body entryBody
 		err := json.Unmarshal(text, &body)
 		e.Job, e.Kind, e.Name, e.Cause, e.Bytes, e.Failure, e.Where = body.Job, body.Kind, body.Name, body.Cause, body.Bytes, body.Failure, body.Where
+		e.CDC = body.CDC
 		entries = append(entries, e)
 		return err
 	}, query+" ORDER BY expires, id", args...)

@@ -160,15 +160,19 @@ func (s *Store) Survey(ctx context.Context) (survey Survey, err error) {
 type Placement struct {
 	Tenure
 	Name, Node string
+	// Bound says that the job stays with its node for as long as that lives.
+	Bound bool
 }
 
 // Placements lists the jobs that are meant to run, by name.
 func (s *Store) Placements(ctx context.Context) (placements []Placement, err error) {
 	err = s.read(ctx, func(rows *sql.Rows) error {
 		var p Placement
-		err := rows.Scan(&p.JobID, &p.Epoch, &p.Name, &p.Node)
+		var how int
+		err := rows.Scan(&p.JobID, &p.Epoch, &p.Name, &p.Node, &how)
+		p.Bound = how == bound
 		placements = append(placements, p)
 		return err
-	}, "SELECT id, epoch, name, node FROM dorisync_jobs WHERE running = 1 ORDER BY name")
+	}, "SELECT id, epoch, name, node, running FROM dorisync_jobs WHERE running > 0 ORDER BY name")
 	return placements, err
 }
