@@ -58,7 +58,8 @@ func runDemo(cmd *cobra.Command, duration time.Duration) (err error) {
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	served := make(chan error, 1)
 	go func() {
-		served <- serve(lasting, l, filepath.Join(dir, "dorisync.db"), fleet.Config{Recycler: recycler.DefaultPolicy}, log)
+		node := daemon{store: filepath.Join(dir, "dorisync.db"), fleet: fleet.Config{Recycler: recycler.DefaultPolicy}}
+		served <- node.serve(lasting, l, log)
 	}()
 
 	err = d.Run(cmd.Context(), l.Addr().String(), duration)
