@@ -25,7 +25,7 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports point down: cli, api, fleet, ccr, recycler, store, job, doris.
+    # Imports point down: cli, api, fleet, ccr, recycler, store, secret, job, doris.
     depguard:
       rules:
         api:
@@ -37,6 +37,7 @@ linters:
             - github.com/dorisync/dorisync/internal/fleet
             - &recycler github.com/dorisync/dorisync/internal/recycler
             - &job github.com/dorisync/dorisync/internal/job
+            - &secret github.com/dorisync/dorisync/internal/secret
         fleet:
           files: ["**/internal/fleet/**", "!$test"]
           list-mode: lax
@@ -45,6 +46,7 @@ linters:
             - github.com/dorisync/dorisync/internal/ccr
             - *recycler
             - &store github.com/dorisync/dorisync/internal/store
+            - *secret
             - *job
         recycler:
           files: ["**/internal/recycler/**", "!$test"]
@@ -58,13 +60,19 @@ linters:
           allow:
             - github.com/dorisync/dorisync/internal/ccr/
             - *store
+            - *secret
             - *job
             - &doris github.com/dorisync/dorisync/internal/doris
         store:
           files: ["**/internal/store/**", "!$test"]
           list-mode: lax
           deny: [*up]
-          allow: [*job]
+          allow: [*secret, *job]
+        secret:
+          files: ["**/internal/secret/**", "!$test"]
+          list-mode: lax
+          deny: [*up]
+          allow: [*job, *doris]
         bottom:
           files: ["**/internal/job/**", "**/internal/doris/**", "!$test"]
           list-mode: lax

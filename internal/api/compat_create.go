@@ -42,6 +42,7 @@ type endpoint struct {
 	Database    string            `json:"database"`
 	Table       string            `json:"table"`
 	HostMapping map[string]string `json:"host_mapping"`
+	access
 }
 
 func (s *server) create(w http.ResponseWriter, r *http.Request) {
@@ -87,7 +88,10 @@ func (r createRequest) spec() (spec job.Spec, err error) {
 
 func (e endpoint) parse(side string) (job.Endpoint, error) {
 	parsed := job.Endpoint{Host: e.Host, User: e.User, Password: e.Password, Database: e.Database, Table: e.Table, HostMapping: e.HostMapping}
-	var err error
+	err := e.applyTo(&parsed, side)
+	if err != nil {
+		return parsed, err
+	}
 	if parsed.QueryPort, err = strconv.Atoi(e.Port); err != nil && e.Host != "" {
 		return parsed, &job.InvalidError{Side: side, Problem: "port is invalid: " + e.Port}
 	}

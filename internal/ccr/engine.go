@@ -11,12 +11,16 @@ import (
 	"github.com/dorisync/dorisync/internal/ccr/feed"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/secret"
 	"github.com/dorisync/dorisync/internal/store"
 )
 
 // Engine runs jobs, and holds what they share: connections, binlog feeds, and each
 // database's one slot for backups and restores.
 type Engine struct {
+	// Secrets resolves the jobs' password references. It is set before the first job starts.
+	Secrets secret.Resolver
+
 	store    *store.Store
 	lease    time.Duration // of its jobs' ledger entries
 	log      *slog.Logger
@@ -43,11 +47,10 @@ func (e *Engine) connect(spec job.Spec) clusters {
 }
 
 func (e *Engine) cluster(role string, at job.Endpoint) (*doris.Cluster, func()) {
-	config := doris.Config{
-		Role: role, Address: doris.Frontend{Host: at.Host, QueryPort: at.QueryPort, RPCPort: at.RPCPort},
-		User: at.User, Password: at.Password, Hosts: at.HostMapping,
-	}
-	return e.clusters.get(fmt.Sprintf("%#v", config), func() *doris.Cluster { return doris.Open(config) }, (*doris.Cluster).Close)
+	account := at
+	account.Database, account.Table = "", "" // the jobs of one account share a client
+	open := func() *doris.Cluster { return doris.Open(e.Secrets.Doris(role, account)) }
+	return e.clusters.get(fmt.Sprintf("%s %#v", role, account), open, (*doris.Cluster).Close)
 }
 
 // shared keeps one value per key for as long as anybody uses it.

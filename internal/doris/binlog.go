@@ -29,7 +29,7 @@ func (e *ExpiredError) Error() string {
 }
 
 func (c *Cluster) binlogRequest(s Stream, after int64) *wire.GetBinlogRequest {
-	req := &wire.GetBinlogRequest{User: c.config.User, Password: c.config.Password, DB: s.Database, PrevCommitSeq: &after}
+	req := &wire.GetBinlogRequest{User: c.config.User, Password: c.password(), DB: s.Database, PrevCommitSeq: &after}
 	if s.TableID != 0 {
 		req.TableID = &s.TableID
 	}

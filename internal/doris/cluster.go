@@ -4,6 +4,7 @@ package doris
 
 import (
 	"context"
+	"crypto/tls"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -41,12 +42,19 @@ type Config struct {
 	User     string
 	Password string
 	Hosts    HostMap
+	// Login, if set, is asked for the password as the client goes, and Password is not used.
+	Login func() (string, error)
+	// TLS, if set, secures the SQL port, and the HTTP ports too unless PlainHTTP is set. Without
+	// a ServerName, each server is checked under the host at which it is reached.
+	TLS       *tls.Config
+	PlainHTTP bool
 }
 
 // Cluster is a client of one Doris cluster, safe for concurrent use.
 // It connects on demand and follows the master from one FE to the next.
 type Cluster struct {
 	config    Config
+	login     login
 	frontends *wire.Client
 	backends  *wire.Client
 	searching chan struct{} // held while looking for the master

@@ -17,6 +17,9 @@ import (
 func (c *Cluster) onMaster(ctx context.Context, do func(Frontend) error) (err error) {
 	end := watch(ctx, c.config.Role)
 	defer func() { end(err) }()
+	if err := c.renewLogin(); err != nil {
+		return err
+	}
 	for attempt := 0; ; attempt++ {
 		fe, err := c.findMaster(ctx)
 		if err != nil {

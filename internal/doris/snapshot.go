@@ -52,7 +52,7 @@ type SnapshotPartition struct {
 // Snapshot fetches the finished backup of that label.
 func (c *Cluster) Snapshot(ctx context.Context, database, label string) (*Snapshot, error) {
 	req := &wire.GetSnapshotRequest{
-		User: c.config.User, Password: c.config.Password, DB: database, Table: new(""),
+		User: c.config.User, Password: c.password(), DB: database, Table: new(""),
 		Label: label, SnapshotName: label, SnapshotType: wire.SnapshotLocal, EnableCompress: true,
 	}
 	res, err := call(ctx, c, bulkTimeout, "getSnapshot", req, func(r *wire.GetSnapshotResult) wire.Status { return r.Status })
@@ -136,7 +136,7 @@ func (c *Cluster) Access(ctx context.Context) (Access, error) {
 	if err != nil {
 		return Access{}, err
 	}
-	req := &wire.GetMasterTokenRequest{User: c.config.User, Password: c.config.Password}
+	req := &wire.GetMasterTokenRequest{User: c.config.User, Password: c.password()}
 	res, err := call(ctx, c, callTimeout, "getMasterToken", req, func(r *wire.GetMasterTokenResult) wire.Status { return r.Status })
 	if err != nil {
 		return Access{}, err
@@ -160,7 +160,7 @@ type RestoreRequest struct {
 // StartRestore queues a restore. The label does not make a repeat harmless.
 func (c *Cluster) StartRestore(ctx context.Context, r RestoreRequest) error {
 	req := &wire.RestoreSnapshotRequest{
-		User: c.config.User, Password: c.config.Password, DB: r.Database, Label: r.Label, RepoName: wire.LocalRepository,
+		User: c.config.User, Password: c.password(), DB: r.Database, Label: r.Label, RepoName: wire.LocalRepository,
 		Properties: map[string]string{"reserve_dynamic_partition_enable": "true"},
 		Meta:       r.Snapshot.meta, Compressed: r.Snapshot.compressed,
 	}

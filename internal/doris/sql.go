@@ -28,8 +28,15 @@ func (c *Cluster) pool(addr string) (*sql.DB, error) {
 	}
 	config := mysql.NewConfig()
 	config.Net, config.Addr = "tcp", addr
-	config.User, config.Passwd = c.config.User, c.config.Password
+	config.User, config.TLS = c.config.User, c.config.TLS
 	config.Logger = &mysql.NopLogger{} // whatever it would log is also returned
+	err := config.Apply(mysql.BeforeConnect(func(_ context.Context, next *mysql.Config) error {
+		next.Passwd = c.password()
+		return c.renewLogin()
+	}))
+	if err != nil {
+		return nil, err
+	}
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
 		return nil, err

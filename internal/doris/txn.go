@@ -36,7 +36,7 @@ var ErrNoSubTxns = errors.New("the target does not have sub-transactions")
 // Begin opens a transaction on tables, with as many sub-transactions as asked for.
 func (c *Cluster) Begin(ctx context.Context, database, label string, tables []int64, subTxns int, timeout time.Duration) (Txn, error) {
 	req := &wire.BeginTxnRequest{
-		User: c.config.User, Password: c.config.Password, DB: database,
+		User: c.config.User, Password: c.password(), DB: database,
 		TableIDs: tables, Label: label, Timeout: new(int64(timeout.Seconds())), SubTxnNum: int64(subTxns),
 	}
 	res, err := call(ctx, c, callTimeout, "beginTxn", req, func(r *wire.BeginTxnResult) wire.Status { return r.Status })
@@ -63,7 +63,7 @@ type Share struct {
 func (c *Cluster) Commit(ctx context.Context, txn Txn, shares []Share) (visible bool, err error) {
 	const wait = 10 * time.Second // the FE spends half of it on locks and the publish
 	req := &wire.CommitTxnRequest{
-		User: c.config.User, Password: c.config.Password, DB: txn.Database,
+		User: c.config.User, Password: c.password(), DB: txn.Database,
 		TxnID: txn.ID, RPCTimeoutMS: wait.Milliseconds(), TxnInsert: txn.SubIDs != nil,
 	}
 	for i, share := range shares {
@@ -85,7 +85,7 @@ func resultStatus(r *wire.Result) wire.Status { return r.Status }
 // Rollback asks the FE to abort a transaction. Its error proves nothing: a VISIBLE
 // transaction is "not found" too. Ask TxnState.
 func (c *Cluster) Rollback(ctx context.Context, database string, id int64, reason string) error {
-	req := &wire.RollbackTxnRequest{User: c.config.User, Password: c.config.Password, DB: database, TxnID: id, Reason: reason}
+	req := &wire.RollbackTxnRequest{User: c.config.User, Password: c.password(), DB: database, TxnID: id, Reason: reason}
 	_, err := call(ctx, c, callTimeout, "rollbackTxn", req, resultStatus)
 	return err
 }

@@ -52,7 +52,11 @@ type Endpoint struct {
 	HostMapping map[string]string `json:"host_mapping,omitempty"`
 	// HTTPPort is an FE's. If it is zero, the FE is asked.
 	HTTPPort int `json:"http_port,omitempty"`
-	TLS      TLS `json:"tls,omitzero"`
+	// PasswordFrom stands in for Password. Only a secret.Resolver follows it.
+	PasswordFrom Reference `json:"password_from,omitempty"`
+	TLS          TLS       `json:"tls,omitzero"`
+	// PlainHTTP keeps TLS to Doris's SQL port, for a cluster whose HTTP ports have none.
+	PlainHTTP bool `json:"plain_http,omitempty"`
 }
 
 // Medium is the rule for the storage medium of the target's partitions.

@@ -89,7 +89,7 @@ func (s Spec) validateOptions() error {
 
 // Validate finds what is wrong with an endpoint, which is the given side of its job.
 func (e Endpoint) Validate(side string) error {
-	if err := e.validate(); err != nil {
+	if err := cmp.Or(e.validate(), e.validateAccess()); err != nil {
 		return &InvalidError{Side: side, Problem: err.Error()}
 	}
 	return nil

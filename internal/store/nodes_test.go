@@ -84,10 +84,15 @@ func TestTheDigestFollowsThePlacements(t *testing.T) {
 		f.job.Node = "a"
 		j, err := f.Claim(t.Context(), f.job)
 		must(t, err)
-		placed := Placement{Tenure{j.ID, j.Epoch}, j.Spec.Name, "a"}
+		placed := Placement{Tenure: Tenure{j.ID, j.Epoch}, Name: j.Spec.Name, Node: "a"}
 		changed(true, placed)
 		must(t, f.Save(t.Context(), j, item("a", 1)))
 		changed(false, placed)
+		j.Spec.CDC = &job.CDC{Kind: job.MySQL}
+		j, err = f.Claim(t.Context(), j)
+		must(t, err)
+		placed.Epoch, placed.Bound = j.Epoch, true
+		changed(true, placed)
 		j.Paused = true
 		j, err = f.Claim(t.Context(), j)
 		must(t, err)
