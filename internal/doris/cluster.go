@@ -1,5 +1,5 @@
-// Package doris is the only code that speaks to Doris: Thrift and SQL, finding the
-// master, quoting. Doris's error texts become typed errors here and nowhere else.
+// Package doris is the only code that speaks to Doris: Thrift, SQL and Stream Load, finding
+// the master, quoting. Doris's error texts become typed errors here and nowhere else.
 package doris
 
 import (
@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"strconv"
 	"sync"
 	"time"
@@ -25,7 +26,7 @@ const (
 	backendConns  = 48 // per BE, which bounds the ingests in flight there
 )
 
-// Frontend is where one FE listens.
+// Frontend is where one FE listens. Without an RPCPort a Cluster works by SQL and HTTP alone.
 type Frontend struct {
 	Host      string `json:"host"`
 	QueryPort int    `json:"query_port"`
@@ -42,6 +43,8 @@ type Config struct {
 	User     string
 	Password string
 	Hosts    HostMap
+	// HTTPPort goes with Address. If it is zero the FE is asked.
+	HTTPPort int
 	// Login, if set, is asked for the password as the client goes, and Password is not used.
 	Login func() (string, error)
 	// TLS, if set, secures the SQL port, and the HTTP ports too unless PlainHTTP is set. Without
@@ -57,6 +60,8 @@ type Cluster struct {
 	login     login
 	frontends *wire.Client
 	backends  *wire.Client
+	web       *http.Transport
+	sites     sync.Map      // the site of each Frontend that has told it
 	searching chan struct{} // held while looking for the master
 
 	mu      sync.Mutex
@@ -72,6 +77,7 @@ func Open(config Config) *Cluster {
 		config:    config,
 		frontends: wire.NewClient(frontendConns),
 		backends:  wire.NewClient(backendConns),
+		web:       newWebTransport(config.TLS),
 		searching: make(chan struct{}, 1),
 		master:    config.Address,
 		pools:     map[string]*sql.DB{},
@@ -82,6 +88,7 @@ func Open(config Config) *Cluster {
 func (c *Cluster) Close() {
 	c.frontends.Close()
 	c.backends.Close()
+	c.web.CloseIdleConnections()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, pool := range c.pools {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/dorisync/dorisync/internal/doris/wire"
@@ -29,7 +30,15 @@ var (
 	ErrCooledData      = errors.New("the table has data in remote storage")
 	ErrAsyncView       = errors.New("an asynchronous materialized view")
 	ErrIndexIsBuilding = errors.New("the index is being built")
+	ErrTooFewBackends  = errors.New("more replicas than backends")
+	ErrAborted         = errors.New("the load was aborted")
+	ErrNoTwoPhase      = errors.New("the table takes no two-phase loads")
+	// ErrRejected means that repeating a load cannot help, until its rows or its table are changed.
+	ErrRejected = errors.New("the load was rejected")
 
+	errCommitted = errors.New("already committed")
+	errOvertaken = errors.New("the table was dropped or altered under a load")
+	errDenied    = errors.New("the account lacks a privilege")
 	errNotMaster = errors.New("not the master")
 	errNotSent   = errors.New("not sent")
 	errNoThread  = errors.New("no such connection")
@@ -41,7 +50,7 @@ var phrases = []struct {
 	texts []string // in lower case
 }{
 	{ErrNoDatabase, []string{"unknown database", "can't find db named"}},
-	{ErrNoTable, []string{"unknown table '", "table not found", "can't find table id"}},
+	{ErrNoTable, []string{"unknown table '", "table not found", "can't find table id", "] does not exist in database"}},
 	{ErrNoChange, []string{"nothing is changed"}},
 	{ErrNoTransaction, []string{"transaction with id", "transaction not found", "] not found"}},
 	{ErrNoBinlog, []string{"error: 404", "get binlog info failed"}},
@@ -51,6 +60,9 @@ var phrases = []struct {
 	{ErrCooledData, []string{"cooldowned remote data"}},
 	{ErrAsyncView, []string{"not support async materialized view"}},
 	{ErrIndexIsBuilding, []string{"has been built specified index"}},
+	{ErrTooFewBackends, []string{"failed to find enough backend", "number of available backends"}},
+	{ErrNoTwoPhase, []string{"2pc is unsupported"}},
+	{errDenied, []string{"access denied", "command denied"}},
 	{errNoThread, []string{"unknown thread id"}},
 	{ErrTemporary, []string{
 		"access denied", "command denied", "unknown database", "is not ready", "forward to master",
@@ -74,6 +86,11 @@ func (e *Error) Error() string { return fmt.Sprintf("%s: %s: %s", e.Hop, e.Op, e
 // Unwrap returns the kinds of the failure.
 func (e *Error) Unwrap() []error { return e.kinds }
 
+func (e *Error) also(kinds ...error) *Error {
+	e.kinds = append(e.kinds, kinds...)
+	return e
+}
+
 // Passing reports whether err may go away with no change to the request.
 func Passing(err error) bool {
 	return errors.Is(err, ErrUnreachable) || errors.Is(err, ErrTemporary)
@@ -81,14 +98,16 @@ func Passing(err error) bool {
 
 var (
 	boilerplate = regexp.MustCompile(`errCode = \d+, detailMessage = |, command: org\.apache\.doris\S+`)
+	loginInURL  = regexp.MustCompile(`://[^/\s]*@`)
 	tokenInURL  = regexp.MustCompile(`(?i)(token[=:] ?)[^&\s,\]]+`)
 )
 
 // tidy makes a message of Doris's fit to show. A failed download quotes its URL, and
-// with it the cluster's token.
+// with it the cluster's token. A failed redirect does so with our password.
 func tidy(message string) string {
 	const limit = 1000
 	message = tokenInURL.ReplaceAllString(boilerplate.ReplaceAllString(message, ""), "${1}***")
+	message = loginInURL.ReplaceAllString(message, "://***@")
 	if message = strings.Join(strings.Fields(message), " "); len(message) > limit {
 		message = strings.ToValidUTF8(message[:limit], "") + "..."
 	}
@@ -99,14 +118,15 @@ func refusal(hop, op, message string) *Error {
 	e := &Error{Hop: hop, Op: op, Message: tidy(message)}
 	lower := strings.ToLower(message)
 	for _, p := range phrases {
-		for _, text := range p.texts {
-			if strings.Contains(lower, text) {
-				e.kinds = append(e.kinds, p.kind)
-				break
-			}
+		if containsAny(lower, p.texts) {
+			e.kinds = append(e.kinds, p.kind)
 		}
 	}
 	return e
+}
+
+func containsAny(message string, texts []string) bool {
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(message, text) })
 }
 
 func statusError(hop, op string, status wire.Status) error {

@@ -70,12 +70,20 @@ func (c *Cluster) findMaster(ctx context.Context) (Frontend, error) {
 		return fe, nil // another caller has found it meanwhile
 	}
 
+	return c.search(ctx)
+}
+
+func (c *Cluster) search(ctx context.Context) (Frontend, error) {
 	var failures []error
+	var followers []Frontend
 	tried := map[Frontend]bool{}
 	for {
 		candidates := slices.DeleteFunc(append([]Frontend{c.config.Address}, c.Frontends()...),
 			func(fe Frontend) bool { return tried[fe] })
-		if len(candidates) == 0 {
+		if len(candidates) == 0 && len(followers) > 0 {
+			c.trust(followers[0])
+			return followers[0], nil
+		} else if len(candidates) == 0 {
 			return Frontend{}, noMaster(failures)
 		}
 		fe := candidates[0]
@@ -86,7 +94,9 @@ func (c *Cluster) findMaster(ctx context.Context) (Frontend, error) {
 			return fe, nil
 		}
 		failures = append(failures, err)
-		if errors.Is(err, errNotMaster) {
+		if errors.Is(err, errNotMaster) && c.sqlOnly() {
+			followers = append(followers, fe)
+		} else if errors.Is(err, errNotMaster) {
 			// NOT_MASTER may carry no address, but a follower can list its peers.
 			if err := c.listFrontends(ctx, fe); err != nil {
 				failures = append(failures, err)
@@ -106,6 +116,9 @@ func noMaster(failures []error) error {
 // probe returns nil if fe is the master. getBinlog checks the FE's role before anything
 // else, so an empty request needs neither an account nor a database.
 func (c *Cluster) probe(ctx context.Context, fe Frontend) error {
+	if c.sqlOnly() {
+		return c.probeBySQL(ctx, fe)
+	}
 	ctx, cancel := bound(ctx, probeTimeout)
 	defer cancel()
 	c.frontends.Forget(fe.rpcAddr()) // behind a proxy, old connections lead to the old master
@@ -122,19 +135,28 @@ func (c *Cluster) probe(ctx context.Context, fe Frontend) error {
 
 func (c *Cluster) listFrontends(ctx context.Context, fe Frontend) error {
 	rows, err := c.queryAt(ctx, fe, "SHOW FRONTENDS")
-	if err != nil {
-		return err
+	if err == nil {
+		c.know(rows)
+	} else if c.sqlOnly() && errors.Is(err, errDenied) {
+		return nil
 	}
+	return err
+}
+
+func (c *Cluster) know(frontends []row) {
 	var known []Frontend
-	for _, row := range rows {
+	for _, row := range frontends {
 		host, rpcPort := c.config.Hosts.resolve(row["Host"], int(row.int("RpcPort")))
 		_, queryPort := c.config.Hosts.resolve(row["Host"], int(row.int("QueryPort")))
+		if c.sqlOnly() {
+			host, _ = c.config.Hosts.resolve(row["Host"], int(row.int("QueryPort")))
+			rpcPort = 0
+		}
 		known = append(known, Frontend{Host: host, QueryPort: queryPort, RPCPort: rpcPort})
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.known = known
-	return nil
 }
 
 // Refresh lists the cluster's FEs anew, and returns to the configured address if that

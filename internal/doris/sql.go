@@ -12,7 +12,7 @@ import (
 )
 
 // A row maps column names to text. Columns come and go between versions of Doris, so
-// they are read by name. NULL is the empty string.
+// they are read by name. NULL is absent, and so reads as the empty string.
 type row map[string]string
 
 func (r row) int(column string) int64 {
@@ -113,7 +113,9 @@ func readRows(ctx context.Context, conn *sql.Conn, statement string) ([]row, err
 		}
 		r := make(row, len(columns))
 		for i, column := range columns {
-			r[column] = values[i].String
+			if values[i].Valid {
+				r[column] = values[i].String
+			}
 		}
 		rows = append(rows, r)
 	}
