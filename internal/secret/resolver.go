@@ -47,7 +47,7 @@ func (r Resolver) Doris(role string, at job.Endpoint) doris.Config {
 	secured, err := at.TLS.Config("") // each FE and BE is checked under its own name
 	return doris.Config{
 		Role: role, Address: doris.Frontend{Host: at.Host, QueryPort: at.QueryPort, RPCPort: at.RPCPort},
-		User: at.User, Hosts: at.HostMapping, TLS: secured, PlainHTTP: at.PlainHTTP,
+		User: at.User, Hosts: at.HostMapping, HTTPPort: at.HTTPPort, TLS: secured, PlainHTTP: at.PlainHTTP,
 		Login: func() (string, error) {
 			if err != nil { // so that nothing is sent in the clear instead
 				return "", err
