@@ -36,7 +36,7 @@ func (n *Node) Create(ctx context.Context, spec job.Spec) error {
 			return err
 		}
 		j := job.New(spec)
-		if j.Node, err = n.place(ctx); err != nil {
+		if j.Node, err = n.place(ctx, spec.CDC != nil); err != nil {
 			return err
 		}
 		for _, event := range events {
@@ -86,12 +86,11 @@ func (n *Node) Resume(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	halted := slices.ContainsFunc(status.Tables, func(t job.TableStatus) bool { return t.Retryable })
 	return n.change(ctx, name, func(j *job.Job) error {
 		switch {
 		case j.Desynced:
 			return errors.New("the job is desynced; /sync starts it again")
-		case halted:
+		case retryable(status):
 			if err := addOrder(j, job.Order{Kind: job.RetryCopy}, status); err != nil {
 				return err
 			}
@@ -101,6 +100,10 @@ func (n *Node) Resume(ctx context.Context, name string) error {
 		j.Paused = false
 		return nil
 	}, nil)
+}
+
+func retryable(status job.Status) bool {
+	return slices.ContainsFunc(status.Tables, func(t job.TableStatus) bool { return t.Retryable })
 }
 
 // Order tells a job to do something once. A paused job does it when it is resumed.

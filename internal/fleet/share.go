@@ -1,13 +1,37 @@
 package fleet
 
-import "github.com/dorisync/dorisync/internal/store"
+import (
+	"slices"
 
-// share returns the node that each job belongs on, so that no node has two more than another
-// and as few jobs move as can be. Jobs and nodes are sorted, and there is at least one node.
+	"github.com/dorisync/dorisync/internal/store"
+)
+
+// share returns the node that each job belongs on. Jobs and nodes are sorted, and there is at
+// least one node. A bound job moves only off a dead node, since that costs its reader.
+func share(jobs []store.Placement, nodes []string) []string {
+	bound := slices.DeleteFunc(slices.Clone(jobs), func(j store.Placement) bool { return !j.Bound })
+	for i, j := range bound {
+		if !slices.Contains(nodes, j.Node) {
+			bound[i].Node = lightest(bound, nodes, nodes[0])
+		}
+	}
+	spread := even(slices.DeleteFunc(slices.Clone(jobs), func(j store.Placement) bool { return j.Bound }), nodes)
+	homes := make([]string, len(jobs))
+	for i, j := range jobs {
+		if j.Bound {
+			homes[i], bound = bound[0].Node, bound[1:]
+		} else {
+			homes[i], spread = spread[0], spread[1:]
+		}
+	}
+	return homes
+}
+
+// even divides jobs so that no node has two more than another, and as few move as can be.
 //
 // Every node works this out for itself, at moments of its own. So the answer stays the same
 // while the moves are made, in whatever order.
-func share(jobs []store.Placement, nodes []string) []string {
+func even(jobs []store.Placement, nodes []string) []string {
 	load := map[string]int{}
 	for _, j := range jobs {
 		load[j.Node]++

@@ -50,3 +50,12 @@ func TestShareIsEvenWithFewMovesAndStaysPut(t *testing.T) {
 		}
 	})
 }
+
+func TestABoundJobLeavesOnlyADeadNode(t *testing.T) {
+	jobs := []store.Placement{
+		{Node: "a", Bound: true}, {Node: "a"}, {Node: "a", Bound: true}, {Node: "a"}, {Node: "dead", Bound: true}, {Bound: true},
+	}
+	if homes, want := share(jobs, []string{"a", "b", "c"}), []string{"a", "a", "a", "b", "b", "c"}; !slices.Equal(homes, want) {
+		t.Errorf("got %v, want %v", homes, want)
+	}
+}

@@ -1,0 +1,43 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+// Update changes a job's spec, and has the job try its halted tables again.
+// edit may run more than once, each time on a copy of its own.
+func (n *Node) Update(ctx context.Context, name string, edit func(*job.Spec) error) error {
+	status, err := n.Status(ctx, name)
+	if err != nil {
+		return err
+	}
+	return n.change(ctx, name, func(j *job.Job) error {
+		var spec job.Spec
+		if body, err := json.Marshal(j.Spec); err != nil {
+			return err
+		} else if err := json.Unmarshal(body, &spec); err != nil {
+			return err
+		}
+		spec.Source.Password, spec.Target.Password = j.Spec.Source.Password, j.Spec.Target.Password // JSON spoils bytes that are no UTF-8
+		if err := edit(&spec); err != nil {
+			return err
+		} else if reflect.DeepEqual(spec, j.Spec) {
+			return errUnchanged
+		}
+		if err := spec.Validate(); err != nil {
+			return err
+		} else if err := j.Spec.CheckSuccessor(spec); err != nil {
+			return err
+		}
+		if j.Spec = spec; retryable(status) {
+			if err := addOrder(j, job.Order{Kind: job.RetryCopy}, status); err != nil {
+				return err
+			}
+		}
+		return n.checkTarget(ctx, spec)
+	}, nil)
+}
