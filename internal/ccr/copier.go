@@ -107,6 +107,7 @@ func passing(err error) bool { return doris.Passing(err) || errors.Is(err, store
 
 // trouble shows a failure, and returns how long to wait before the next attempt.
 func (c *copier) trouble(ctx context.Context, err error) time.Duration {
+	c.countFailure(err)
 	since, news := c.monitor.failCopy(c.Number, err)
 	if news {
 		c.report(ctx, "error", err)
@@ -140,6 +141,11 @@ func (c *copier) release(ctx context.Context) error {
 }
 
 func (c *copier) transfer(ctx context.Context) error {
+	leave, err := c.engine.admitCopy(ctx, c.spec.Target)
+	if err != nil {
+		return err
+	}
+	defer leave()
 	if restored, err := c.resume(ctx, c.restoreSide(), &c.Restore); restored || err != nil {
 		return err
 	}

@@ -20,6 +20,8 @@ import (
 type Engine struct {
 	// Secrets resolves the jobs' password references. It is set before the first job starts.
 	Secrets secret.Resolver
+	// Tuning is set then too.
+	Tuning Tuning
 
 	store    *store.Store
 	lease    time.Duration // of its jobs' ledger entries
@@ -49,7 +51,11 @@ func (e *Engine) connect(spec job.Spec) clusters {
 func (e *Engine) cluster(role string, at job.Endpoint) (*doris.Cluster, func()) {
 	account := at
 	account.Database, account.Table = "", "" // the jobs of one account share a client
-	open := func() *doris.Cluster { return doris.Open(e.Secrets.Doris(role, account)) }
+	open := func() *doris.Cluster {
+		config := e.Secrets.Doris(role, account)
+		config.Limits = e.Tuning.Limits
+		return doris.Open(config)
+	}
 	return e.clusters.get(fmt.Sprintf("%s %#v", role, account), open, (*doris.Cluster).Close)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
 	"github.com/dorisync/dorisync/internal/doris"
@@ -21,6 +22,7 @@ func (s *session) applyNext(ctx context.Context) error {
 		return err
 	}
 	s.monitor.attempt(max(queue[0].Seq, s.state.Position))
+	defer func(began time.Time) { s.inHand = inHand{len(queue) - len(s.reader.queue), began} }(time.Now())
 	switch run := slices.IndexFunc(queue, func(r binlog.Record) bool { return !plan.IsLoad(r) }); {
 	case run < 0:
 		return s.applyLoads(ctx, queue)
@@ -81,6 +83,7 @@ func (s *session) replay(ctx context.Context) error {
 	for {
 		step, ok := s.state.NextPending()
 		if !ok {
+			s.countHandled()
 			return nil
 		}
 		if err := s.perform(ctx, step); err != nil {

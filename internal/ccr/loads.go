@@ -1,6 +1,7 @@
 package ccr
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,7 +102,7 @@ func (s *session) pipeline(ctx context.Context, txns []*plan.Txn) (err error) {
 	flights := make([]*flight, len(txns))
 	abandoned, abandon := context.WithCancel(ctx)
 	var wg sync.WaitGroup
-	next, launched, loads := 0, 0, 0
+	next, launched, loads, ahead := 0, 0, 0, cmp.Or(s.engine.Tuning.TxnsAhead, txnsAhead)
 	defer func() {
 		abandon()
 		if err != nil && !errors.Is(err, errAgain) && ctx.Err() == nil {
@@ -112,7 +113,7 @@ func (s *session) pipeline(ctx context.Context, txns []*plan.Txn) (err error) {
 	}()
 
 	for ; next < len(txns); next++ {
-		for ; launched < len(txns) && (launched == next || launched-next < txnsAhead && loads < loadsAhead); launched++ {
+		for ; launched < len(txns) && (launched == next || launched-next < ahead && loads < loadsAhead); launched++ {
 			f := &flight{Txn: txns[launched], landed: make(chan error, 1)}
 			for _, t := range f.Tables() {
 				f.tables = append(f.tables, t.Target.ID)

@@ -28,6 +28,7 @@ type session struct {
 	copies map[int64]copyRecord
 
 	reader   *reader
+	inHand   inHand
 	layouts  layouts
 	copyWake time.Time // when a table's next copy is due, if one is waiting
 

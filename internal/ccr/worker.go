@@ -66,6 +66,7 @@ func (e *Engine) Start(ctx context.Context, j job.Job) *Worker {
 }
 
 func (e *Engine) newWorker(j job.Job) *Worker {
+	j = e.tuned(j)
 	return &Worker{
 		engine: e, job: j, spec: j.Spec.WithDefaults(), log: e.log.With("job", j.Spec.Name),
 		clusters: e.connect(j.Spec), done: make(chan struct{}),
@@ -118,6 +119,7 @@ func (w *Worker) run(ctx context.Context) {
 
 // fail shows an error, and returns how long to wait before the next attempt.
 func (w *Worker) fail(ctx context.Context, err error) time.Duration {
+	w.countFailure(err)
 	since, news := w.monitor.fail(err)
 	if news {
 		w.report(ctx, "error", err)

@@ -47,7 +47,7 @@ func noRecords(err error) bool {
 func (c *Cluster) Binlogs(ctx context.Context, s Stream, after int64) ([]wire.Binlog, error) {
 	req := c.binlogRequest(s, after)
 	req.NumAcquired = MaxBinlogs
-	res, err := call(ctx, c, callTimeout, "getBinlog", req, func(r *wire.GetBinlogResult) wire.Status { return r.Status })
+	res, err := call(ctx, c, c.config.CallTimeout, "getBinlog", req, func(r *wire.GetBinlogResult) wire.Status { return r.Status })
 	switch {
 	case noRecords(err):
 		return nil, nil
@@ -73,7 +73,7 @@ type Lag struct {
 
 // Lag asks how far a position is behind its stream.
 func (c *Cluster) Lag(ctx context.Context, s Stream, after int64) (Lag, error) {
-	res, err := call(ctx, c, callTimeout, "getBinlogLag", c.binlogRequest(s, after),
+	res, err := call(ctx, c, c.config.CallTimeout, "getBinlogLag", c.binlogRequest(s, after),
 		func(r *wire.GetBinlogLagResult) wire.Status { return r.Status })
 	if noRecords(err) {
 		return Lag{}, nil

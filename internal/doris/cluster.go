@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/doris/wire"
+	"github.com/dorisync/dorisync/internal/metrics"
 )
 
 const (
@@ -51,6 +52,7 @@ type Config struct {
 	// a ServerName, each server is checked under the host at which it is reached.
 	TLS       *tls.Config
 	PlainHTTP bool
+	Limits
 }
 
 // Cluster is a client of one Doris cluster, safe for concurrent use.
@@ -73,10 +75,11 @@ type Cluster struct {
 
 // Open returns a client without touching the network.
 func Open(config Config) *Cluster {
+	config.Limits = config.withDefaults()
 	return &Cluster{
 		config:    config,
-		frontends: wire.NewClient(frontendConns),
-		backends:  wire.NewClient(backendConns),
+		frontends: config.thriftClient(frontendConns, metrics.FrontendCalls),
+		backends:  config.thriftClient(config.BackendConns, metrics.BackendCalls),
 		web:       newWebTransport(config.TLS),
 		searching: make(chan struct{}, 1),
 		master:    config.Address,

@@ -56,7 +56,7 @@ func (c *Cluster) TablesByName(ctx context.Context, database string, names ...st
 
 func (c *Cluster) getMeta(ctx context.Context, database string, tables []wire.GetMetaTable) (*Catalog, error) {
 	req := &wire.GetMetaRequest{User: c.config.User, Password: c.password(), DB: &wire.GetMetaDB{Name: database, Tables: tables}}
-	res, err := call(ctx, c, 4*callTimeout, "getMeta", req, func(r *wire.GetMetaResult) wire.Status { return r.Status })
+	res, err := call(ctx, c, 4*c.config.CallTimeout, "getMeta", req, func(r *wire.GetMetaResult) wire.Status { return r.Status })
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ type Backend struct {
 // Backends lists the BEs by id, dead ones too.
 func (c *Cluster) Backends(ctx context.Context) (map[int64]Backend, error) {
 	req := &wire.GetBackendMetaRequest{User: c.config.User, Password: c.password()}
-	res, err := call(ctx, c, callTimeout, "getBackendMeta", req, func(r *wire.GetBackendMetaResult) wire.Status { return r.Status })
+	res, err := call(ctx, c, c.config.CallTimeout, "getBackendMeta", req, func(r *wire.GetBackendMetaResult) wire.Status { return r.Status })
 	if err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func (c *Cluster) Snapshot(ctx context.Context, database, label string) (*Snapsh
 		User: c.config.User, Password: c.password(), DB: database, Table: new(""),
 		Label: label, SnapshotName: label, SnapshotType: wire.SnapshotLocal, EnableCompress: true,
 	}
-	res, err := call(ctx, c, bulkTimeout, "getSnapshot", req, func(r *wire.GetSnapshotResult) wire.Status { return r.Status })
+	res, err := call(ctx, c, max(bulkTimeout, c.config.CallTimeout), "getSnapshot", req, func(r *wire.GetSnapshotResult) wire.Status { return r.Status })
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +137,7 @@ func (c *Cluster) Access(ctx context.Context) (Access, error) {
 		return Access{}, err
 	}
 	req := &wire.GetMasterTokenRequest{User: c.config.User, Password: c.password()}
-	res, err := call(ctx, c, callTimeout, "getMasterToken", req, func(r *wire.GetMasterTokenResult) wire.Status { return r.Status })
+	res, err := call(ctx, c, c.config.CallTimeout, "getMasterToken", req, func(r *wire.GetMasterTokenResult) wire.Status { return r.Status })
 	if err != nil {
 		return Access{}, err
 	}
@@ -176,7 +176,7 @@ func (c *Cluster) StartRestore(ctx context.Context, r RestoreRequest) error {
 	if req.Compressed {
 		req.JobInfo = gzipped(req.JobInfo)
 	}
-	_, err = call(ctx, c, bulkTimeout, "restoreSnapshot", req, resultStatus)
+	_, err = call(ctx, c, max(bulkTimeout, c.config.CallTimeout), "restoreSnapshot", req, resultStatus)
 	if e, ok := errors.AsType[*Error](err); ok && req.Compressed && strings.Contains(e.Message, "compress") {
 		// This target does not take gzip, or not the source's.
 		if req.Meta, err = gunzip(req.Meta); err == nil {
@@ -184,7 +184,7 @@ func (c *Cluster) StartRestore(ctx context.Context, r RestoreRequest) error {
 		}
 		if err == nil {
 			req.Compressed = false
-			_, err = call(ctx, c, bulkTimeout, "restoreSnapshot", req, resultStatus)
+			_, err = call(ctx, c, max(bulkTimeout, c.config.CallTimeout), "restoreSnapshot", req, resultStatus)
 		}
 	}
 	return err

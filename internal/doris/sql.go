@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/dorisync/dorisync/internal/metrics"
 )
 
 // A row maps column names to text. Columns come and go between versions of Doris, so
@@ -42,8 +44,9 @@ func (c *Cluster) pool(addr string) (*sql.DB, error) {
 		return nil, err
 	}
 	pool := sql.OpenDB(connector)
-	pool.SetMaxOpenConns(frontendConns)
-	pool.SetMaxIdleConns(frontendConns / 2)
+	pool.SetMaxOpenConns(c.config.SQLConns)
+	pool.SetMaxIdleConns(c.config.SQLConns / 2)
+	pool.SetConnMaxLifetime(c.config.SQLConnLifetime)
 	pool.SetConnMaxIdleTime(time.Minute)
 	c.pools[addr] = pool
 	return pool, nil
@@ -85,6 +88,7 @@ func (c *Cluster) queryAt(ctx context.Context, fe Frontend, statement string) ([
 func (c *Cluster) queryOn(ctx context.Context, conn *sql.Conn, addr string, timeout time.Duration, statement string) ([]row, error) {
 	ctx, cancel := bound(ctx, timeout)
 	defer cancel()
+	defer metrics.Statements.Since(time.Now(), addr, "") // a connection serves every database
 	rows, err := readRows(ctx, conn, statement)
 	if err != nil {
 		return nil, c.sqlError(ctx, addr, summary(statement), err, false)

@@ -39,7 +39,7 @@ func (c *Cluster) Begin(ctx context.Context, database, label string, tables []in
 		User: c.config.User, Password: c.password(), DB: database,
 		TableIDs: tables, Label: label, Timeout: new(int64(timeout.Seconds())), SubTxnNum: int64(subTxns),
 	}
-	res, err := call(ctx, c, callTimeout, "beginTxn", req, func(r *wire.BeginTxnResult) wire.Status { return r.Status })
+	res, err := call(ctx, c, c.config.CallTimeout, "beginTxn", req, func(r *wire.BeginTxnResult) wire.Status { return r.Status })
 	switch {
 	case err != nil:
 		return Txn{}, err
@@ -61,7 +61,7 @@ type Share struct {
 // shares stand in the order of txn.SubIDs, which is the order of their versions.
 // After an error the outcome is unknown until TxnState has been asked.
 func (c *Cluster) Commit(ctx context.Context, txn Txn, shares []Share) (visible bool, err error) {
-	const wait = 10 * time.Second // the FE spends half of it on locks and the publish
+	wait := min(10*time.Second, c.config.CommitTimeout) // the FE spends half of it on locks and the publish
 	req := &wire.CommitTxnRequest{
 		User: c.config.User, Password: c.password(), DB: txn.Database,
 		TxnID: txn.ID, RPCTimeoutMS: wait.Milliseconds(), TxnInsert: txn.SubIDs != nil,
@@ -73,7 +73,7 @@ func (c *Cluster) Commit(ctx context.Context, txn Txn, shares []Share) (visible 
 			req.CommitInfos = append(req.CommitInfos, share.Replicas...)
 		}
 	}
-	_, err = call(ctx, c, callTimeout, "commitTxn", req, resultStatus)
+	_, err = call(ctx, c, c.config.CommitTimeout, "commitTxn", req, resultStatus)
 	if codeOf(err) == wire.PublishTimeout {
 		return false, nil
 	}
@@ -86,7 +86,7 @@ func resultStatus(r *wire.Result) wire.Status { return r.Status }
 // transaction is "not found" too. Ask TxnState.
 func (c *Cluster) Rollback(ctx context.Context, database string, id int64, reason string) error {
 	req := &wire.RollbackTxnRequest{User: c.config.User, Password: c.password(), DB: database, TxnID: id, Reason: reason}
-	_, err := call(ctx, c, callTimeout, "rollbackTxn", req, resultStatus)
+	_, err := call(ctx, c, c.config.CallTimeout, "rollbackTxn", req, resultStatus)
 	return err
 }
 

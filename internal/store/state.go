@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/metrics"
 )
 
 // keptEvents is how many of a job's newest events stay in the store.
@@ -24,6 +26,7 @@ type Change struct {
 
 // Save applies a change durably, or returns ErrFenced if j's epoch has ended.
 func (s *Store) Save(ctx context.Context, j job.Job, change Change) error {
+	defer metrics.Job(j.Spec.Name).Persisted(time.Now())
 	var b batch
 	if err := errors.Join(b.post(change.Ledger), b.saveItems(j.ID, change.Items), b.addEvents(j.ID, change.Events)); err != nil {
 		return err

@@ -11,8 +11,6 @@ import (
 	"github.com/apache/thrift/lib/go/thrift"
 )
 
-const dialTimeout = 5 * time.Second
-
 // ErrNotSent marks a call that never left this process. After any other error the peer
 // may have run the call, and may be running it still.
 var ErrNotSent = errors.New("cannot connect")
@@ -20,6 +18,10 @@ var ErrNotSent = errors.New("cannot connect")
 // Client calls Thrift servers over a bounded pool of connections per address.
 // It never repeats a call.
 type Client struct {
+	// DialTimeout and Called may be set before the first call. Called is told of each call's end.
+	DialTimeout time.Duration
+	Called      func(start time.Time, method, addr string)
+
 	limit int
 
 	mu     sync.Mutex
@@ -34,7 +36,7 @@ type pool struct {
 
 // NewClient returns a client that keeps at most limit connections to each address.
 func NewClient(limit int) *Client {
-	return &Client{limit: limit, pools: map[string]*pool{}}
+	return &Client{DialTimeout: 5 * time.Second, limit: limit, pools: map[string]*pool{}}
 }
 
 // Close closes the idle connections now, and the busy ones when their calls end.
@@ -64,6 +66,9 @@ func Call[Res, Req any](ctx context.Context, c *Client, addr, method string, req
 		defer func() { <-p.slots }()
 	case <-ctx.Done():
 		return nil, fmt.Errorf("%w: %w", ErrNotSent, context.Cause(ctx))
+	}
+	if c.Called != nil {
+		defer c.Called(time.Now(), method, addr)
 	}
 	cn, err := c.connect(ctx, p, addr)
 	if err != nil {
@@ -128,7 +133,7 @@ func (c *Client) connect(ctx context.Context, p *pool, addr string) (*conn, erro
 		return cn, nil
 	}
 	c.mu.Unlock()
-	dialer := net.Dialer{Timeout: dialTimeout}
+	dialer := net.Dialer{Timeout: c.DialTimeout}
 	nc, err := dialer.DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
