@@ -26,21 +26,26 @@ func Handler(node *fleet.Node, version string) http.Handler {
 	s.compatRoutes(mux)
 	s.recyclerRoutes(mux)
 	mux.HandleFunc("GET /api/v1/nodes", s.nodes)
-	mux.HandleFunc("GET /api/v1/jobs/{name}", s.describe)
-	mux.HandleFunc("POST /api/v1/jobs/{name}/recopy", s.recopy)
+	s.jobRoutes(mux)
 	// A page in the operator's browser must not be able to post to the daemon.
 	return http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxBody))
 }
 
 // decode reads a request's JSON body, as an editor on any system may have saved it.
 func decode(r *http.Request, into any) error {
-	body, err := readText(r.Body)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return fmt.Errorf("the request is larger than the limit of %d bytes", maxBody)
-	} else if err != nil {
+	decoder, err := newDecoder(r)
+	if err != nil {
 		return err
 	}
-	return json.NewDecoder(body).Decode(into)
+	return decoder.Decode(into)
+}
+
+func newDecoder(r *http.Request) (*json.Decoder, error) {
+	body, err := readText(r.Body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, fmt.Errorf("the request is larger than the limit of %d bytes", maxBody)
+	}
+	return json.NewDecoder(body), err
 }
 
 func write(w http.ResponseWriter, status int, contentType string, reply any) {

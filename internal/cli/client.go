@@ -30,6 +30,20 @@ func newClient(cmd *cobra.Command) *client {
 
 // call sends request as JSON, or makes a GET if that is nil, and decodes the answer into reply.
 func (c *client) call(ctx context.Context, path string, request, reply any) error {
+	if request == nil {
+		return c.send(ctx, http.MethodGet, path, nil, reply)
+	}
+	return c.send(ctx, http.MethodPost, path, request, reply)
+}
+
+// jobPath returns the path of a job, or of a route below it, for any name.
+func jobPath(name string, route ...string) string {
+	escaped := strings.ReplaceAll(url.PathEscape(name), ".", "%2E") // or ".." would leave the path
+	return strings.Join(append([]string{"jobs", escaped}, route...), "/")
+}
+
+// send is call by any method. The path is escaped already, and may end in a query.
+func (c *client) send(ctx context.Context, method, path string, request, reply any) error {
 	server := c.server
 	if !strings.Contains(server, "://") {
 		server = "http://" + server
@@ -38,9 +52,9 @@ func (c *client) call(ctx context.Context, path string, request, reply any) erro
 	if err != nil || base.Host == "" {
 		return fmt.Errorf("--server: give a URL such as http://%s", defaultListen)
 	}
-	method, body := http.MethodGet, []byte(nil)
+	path, base.RawQuery, _ = strings.Cut(path, "?")
+	var body []byte
 	if request != nil {
-		method = http.MethodPost
 		if body, err = json.Marshal(request); err != nil {
 			return err
 		}
@@ -61,7 +75,7 @@ func (c *client) call(ctx context.Context, path string, request, reply any) erro
 	}
 	var refusal struct{ Error string }
 	switch {
-	case res.StatusCode == http.StatusOK && json.Unmarshal(body, reply) == nil:
+	case res.StatusCode/100 == 2 && json.Unmarshal(body, reply) == nil:
 		return nil
 	case json.Unmarshal(body, &refusal) == nil && refusal.Error != "":
 		return errors.New(refusal.Error)

@@ -21,36 +21,53 @@ func demoCommand() *cobra.Command {
 	var duration time.Duration
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Replicate a live write load between two stand-in clusters",
+		Short: "Try dorisync out with no Doris",
 		Long: "Start two stand-in Doris clusters, a write load on the first, and a job that replicates it to the second.\n" +
-			"On Ctrl-C or after --duration, compare both sides row by row, and exit 0 only if they match.",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if duration < 0 {
-				return fmt.Errorf("--duration %s is negative: give a time such as 30s, or 0 to write until Ctrl-C", duration)
-			}
-			return runDemo(cmd, duration)
-		},
+			"On Ctrl-C or after --duration, compare both sides row by row, and exit 0 only if they match.\n\n" +
+			"With --from, stream a MySQL, MariaDB or PostgreSQL database of your own into one stand-in, which keeps its rows in\n" +
+			"memory. On Ctrl-C the job is deleted, with the slot and the publication that it made. The password can come from\n" +
+			passwordVariable("source") + ".",
+		Example: "  dorisync demo\n  dorisync demo --from postgres://me@localhost/shop --include 'order*'",
+		Args:    argsWithoutURL(cobra.NoArgs),
 	}
-	cmd.Flags().DurationVar(&duration, "duration", 30*time.Second, "how long to write; 0 writes until Ctrl-C")
+	cmd.Flags().DurationVar(&duration, "duration", 30*time.Second, "how long to run; 0 runs until Ctrl-C, which is the default with --from")
+	settings := addSettings(cmd.Flags(), demos)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		request, err := settings.request()
+		switch {
+		case err != nil:
+			return err
+		case duration < 0:
+			return fmt.Errorf("--duration %s is negative: give a time such as 30s, or 0 to write until Ctrl-C", duration)
+		case len(request) == 0:
+			return runDemo(cmd, duration)
+		case !cmd.Flags().Changed("duration"):
+			duration = 0
+		}
+		return runOwnDemo(cmd, request, duration)
+	}
 	return cmd
 }
 
-// runDemo gives the clusters and the daemon a life of their own: an interrupt ends only the writing.
+// runDemo gives the clusters a life of their own: an interrupt ends only the writing.
 func runDemo(cmd *cobra.Command, duration time.Duration) (err error) {
-	lasting, stopDaemon := context.WithCancel(context.WithoutCancel(cmd.Context()))
-	defer stopDaemon()
+	d, err := demo.Start(context.WithoutCancel(cmd.Context()), cmd.OutOrStdout())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, d.Close()) }()
+	return withDemoDaemon(cmd, func(address string) error { return d.Run(cmd.Context(), address, duration) })
+}
+
+// withDemoDaemon runs a daemon on a temporary store for as long as use runs, interrupted or not.
+func withDemoDaemon(cmd *cobra.Command, use func(address string) error) (err error) {
+	lasting, stop := context.WithCancel(context.WithoutCancel(cmd.Context()))
+	defer stop()
 	dir, err := os.MkdirTemp("", "dorisync-demo-")
 	if err != nil {
 		return fmt.Errorf("%w; set TMPDIR to a folder that can be written", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	d, err := demo.Start(lasting, cmd.OutOrStdout())
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, d.Close()) }()
-
 	l, err := new(net.ListenConfig).Listen(lasting, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -62,7 +79,7 @@ func runDemo(cmd *cobra.Command, duration time.Duration) (err error) {
 		served <- node.serve(lasting, l, log)
 	}()
 
-	err = d.Run(cmd.Context(), l.Addr().String(), duration)
-	stopDaemon()
+	err = use(l.Addr().String())
+	stop()
 	return errors.Join(err, <-served)
 }

@@ -21,7 +21,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 
 	root := &cobra.Command{
 		Use:           "dorisync",
-		Short:         "Keep one Apache Doris cluster in step with another",
+		Short:         "Keep Apache Doris in step with another Doris, or with MySQL, MariaDB or PostgreSQL",
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -30,6 +30,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(demoCommand(), serveCommand(), recycleCommand(), storeCommand(), sandboxCommand())
+	addJobCommands(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

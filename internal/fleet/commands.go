@@ -28,7 +28,7 @@ func (n *Node) Create(ctx context.Context, spec job.Spec) error {
 		defer cancel()
 		events, err := n.engine.Preflight(checking, spec)
 		if err != nil {
-			return err
+			return job.Refused(err)
 		}
 		n.creating.Lock()
 		defer n.creating.Unlock()
@@ -66,7 +66,7 @@ func (n *Node) checkTarget(ctx context.Context, spec job.Spec) error {
 	jobs, err := n.store.List(ctx)
 	for _, other := range jobs {
 		if other.Spec.Name != spec.Name && !other.Desynced && spec.SharesTarget(other.Spec) {
-			return fmt.Errorf("job %s already writes to that dest; delete it first, or choose another database or table", other.Spec.Name)
+			return job.Conflict(fmt.Errorf("job %s already writes to that dest; delete it first, or choose another database or table", other.Spec.Name))
 		}
 	}
 	return err
@@ -89,7 +89,7 @@ func (n *Node) Resume(ctx context.Context, name string) error {
 	return n.change(ctx, name, func(j *job.Job) error {
 		switch {
 		case j.Desynced:
-			return errors.New("the job is desynced; /sync starts it again")
+			return job.Conflict(errors.New("the job is desynced; /sync starts it again"))
 		case retryable(status):
 			if err := addOrder(j, job.Order{Kind: job.RetryCopy}, status); err != nil {
 				return err

@@ -97,20 +97,6 @@ func (s Spec) Selects(name string) bool {
 	return (len(s.Include) == 0 || slices.ContainsFunc(s.Include, matches)) && !slices.ContainsFunc(s.Exclude, matches)
 }
 
-// SharesTarget reports whether two jobs are sure to write to the same table. Where that
-// depends on the sources, it is left to the jobs, which halt on each other's writes.
-func (s Spec) SharesTarget(other Spec) bool {
-	a, b := s.Target, other.Target
-	switch {
-	case a.Host != b.Host || a.QueryPort != b.QueryPort || a.Database != b.Database:
-		return false
-	case s.IsTableJob() || other.IsTableJob():
-		return a.Table == b.Table
-	}
-	sameSource := s.Source.Host == other.Source.Host && s.Source.QueryPort == other.Source.QueryPort && s.Source.Database == other.Source.Database
-	return sameSource && slices.Equal(s.Include, other.Include) && slices.Equal(s.Exclude, other.Exclude)
-}
-
 // Allocation is the job's replica placement as Doris spells it, or empty for the source's.
 func (s Spec) Allocation() string {
 	if s.ReplicationNum > 0 {

@@ -9,9 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
-	"unicode"
 )
 
 // MaxNameLength is the most bytes that a job's name may have.
@@ -30,6 +28,24 @@ func (e *InvalidError) Error() string {
 	return e.Problem
 }
 
+// RefusedError is a request that its servers are not ready for, as a check of them has found.
+type RefusedError struct{ error }
+
+// ConflictError is a request that another job, or the job's own state, stands in the way of.
+type ConflictError struct{ error }
+
+// Refused marks an error as a RefusedError, and keeps its text.
+func Refused(err error) error { return RefusedError{err} }
+
+// Conflict marks an error as a ConflictError, and keeps its text.
+func Conflict(err error) error { return ConflictError{err} }
+
+func (e RefusedError) Unwrap() error  { return e.error }
+func (e ConflictError) Unwrap() error { return e.error }
+
+// shortest bounds the intervals of a spec.
+const shortest = 10 * time.Millisecond
+
 var allocationText = regexp.MustCompile(`^\s*tag\.location\.\w+\s*:\s*[1-9]\d*\s*(,\s*tag\.location\.\w+\s*:\s*[1-9]\d*\s*)*$`)
 
 // Validate finds what is wrong with a spec without asking a cluster.
@@ -37,10 +53,11 @@ func (s Spec) Validate() error {
 	if err := validateName(s.Name); err != nil {
 		return &InvalidError{Problem: err.Error()}
 	}
-	if err := cmp.Or(s.Source.Validate("src"), s.Target.Validate("dest")); err != nil {
+	thrift := s.CDC == nil
+	if err := cmp.Or(s.Source.validateAs("src", thrift), s.Target.validateAs("dest", thrift)); err != nil {
 		return err
 	}
-	if err := s.validateOptions(); err != nil {
+	if err := cmp.Or(s.validateCDC(), s.validateOptions()); err != nil {
 		return &InvalidError{Problem: err.Error()}
 	}
 	return nil
@@ -52,20 +69,21 @@ func validateName(name string) error {
 		return errors.New("name is empty")
 	case len(name) > MaxNameLength:
 		return fmt.Errorf("name is too long: %d bytes, and the limit is %d", len(name), MaxNameLength)
-	case strings.ContainsFunc(name, unicode.IsControl):
+	case hasControl(name):
 		return fmt.Errorf("name holds a control character: %q", name)
 	}
 	return nil
 }
 
 func (s Spec) validateOptions() error {
-	const shortest = 10 * time.Millisecond
 	s = s.WithDefaults()
 	switch {
 	case (s.Source.Table == "") != (s.Target.Table == ""):
 		return errors.New("src/dest are not both db or table sync; set table in both or in neither")
 	case s.IsTableJob() && (len(s.Include)+len(s.Exclude) > 0 || s.CleanTarget):
 		return errors.New("include, exclude and clean_target are for database jobs; leave them out, or leave out table")
+	case s.ReplicationNum < 0:
+		return fmt.Errorf("replication_num is invalid: %d; use 1 or more", s.ReplicationNum)
 	case s.ReplicationNum > 0 && s.ReplicationAllocation != "":
 		return errors.New("replication_num and replication_allocation are both set; give one")
 	case s.ReplicationAllocation != "" && !allocationText.MatchString(s.ReplicationAllocation):
@@ -87,15 +105,18 @@ func (s Spec) validateOptions() error {
 	return nil
 }
 
-// Validate finds what is wrong with an endpoint, which is the given side of its job.
-func (e Endpoint) Validate(side string) error {
-	if err := cmp.Or(e.validate(), e.validateAccess()); err != nil {
+// Validate finds what is wrong with an endpoint, which is the given side of a job between two
+// Doris clusters.
+func (e Endpoint) Validate(side string) error { return e.validateAs(side, true) }
+
+func (e Endpoint) validateAs(side string, needsThrift bool) error {
+	if err := cmp.Or(e.validate(needsThrift), e.validateAccess()); err != nil {
 		return &InvalidError{Side: side, Problem: err.Error()}
 	}
 	return nil
 }
 
-func (e Endpoint) validate() error {
+func (e Endpoint) validate(needsThrift bool) error {
 	switch {
 	case e.Host == "":
 		return errors.New("host is empty")
@@ -103,8 +124,10 @@ func (e Endpoint) validate() error {
 		return fmt.Errorf("host is invalid: %q; give a bare name or IP address", e.Host)
 	case !validPort(e.QueryPort):
 		return fmt.Errorf("port is invalid: %d", e.QueryPort)
-	case !validPort(e.RPCPort):
+	case !validPort(e.RPCPort) && (needsThrift || e.RPCPort != 0):
 		return fmt.Errorf("thrift_port is invalid: %d", e.RPCPort)
+	case !validPort(e.HTTPPort) && e.HTTPPort != 0:
+		return fmt.Errorf("http_port is invalid: %d", e.HTTPPort)
 	case e.User == "":
 		return errors.New("user is empty")
 	case e.Database == "":

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/mattn/go-isatty"
+	"github.com/spf13/cobra"
+)
+
+func addJobCommands(root *cobra.Command) {
+	const group = "jobs"
+	root.AddGroup(&cobra.Group{ID: group, Title: "Jobs:"})
+	for _, cmd := range []*cobra.Command{
+		createCommand(), listCommand(), statusCommand(), pauseCommand(), resumeCommand(), updateCommand(), resyncCommand(), deleteCommand(),
+	} {
+		cmd.GroupID = group
+		root.AddCommand(cmd)
+	}
+}
+
+// A jobCommand makes one request of the daemon, and prints the answer in words or as it came.
+type jobCommand struct {
+	*cobra.Command
+	client *client
+	asJSON bool
+}
+
+// newJobCommand completes a command that takes between least and most arguments.
+func newJobCommand(cmd *cobra.Command, least, most int) *jobCommand {
+	c := &jobCommand{Command: cmd, client: newClient(cmd)}
+	cmd.Flags().BoolVar(&c.asJSON, "json", false, "print the daemon's answer as JSON")
+	cmd.Args = argsWithoutURL(func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most || len(args) > 0 && args[0] == "" {
+			return fmt.Errorf("write it as '%s', for example:\n%s", cmd.UseLine(), cmd.Example)
+		}
+		return nil
+	})
+	return c
+}
+
+// argsWithoutURL keeps a misplaced URL, and so its password, out of errors and of a job's name.
+func argsWithoutURL(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if strings.Contains(strings.Join(args, " "), "://") {
+			return errors.New("a URL goes after its flag: --from, --to or --server")
+		}
+		return check(cmd, args)
+	}
+}
+
+func ask[T any](c *jobCommand, method, path string, request any, show func(io.Writer, T) error) error {
+	var raw json.RawMessage
+	if err := c.client.send(c.Context(), method, path, request, &raw); err != nil {
+		return err
+	}
+	if c.asJSON {
+		var text bytes.Buffer
+		if err := json.Indent(&text, raw, "", "  "); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintln(c.OutOrStdout(), text.String())
+		return err
+	}
+	var reply T
+	if err := json.Unmarshal(raw, &reply); err != nil {
+		return fmt.Errorf("the daemon's answer cannot be read; is it another version? %w", err)
+	}
+	return show(c.OutOrStdout(), reply)
+}
+
+// tell posts a request whose answer says no more than that it was done.
+func (c *jobCommand) tell(path string, request any, done string) error {
+	return ask(c, http.MethodPost, path, request, say(done))
+}
+
+func say(sentence string) func(io.Writer, any) error {
+	return func(out io.Writer, _ any) error {
+		_, err := fmt.Fprintln(out, sentence)
+		return err
+	}
+}
+
+// confirmation adds --yes, and returns a function that asks a user at a terminal. A script is not asked.
+func confirmation(cmd *cobra.Command) func(question string) error {
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask for confirmation")
+	return func(question string) error {
+		if in, ok := cmd.InOrStdin().(*os.File); *yes || !ok || !isatty.IsTerminal(in.Fd()) {
+			return nil
+		}
+		return confirm(cmd, question)
+	}
+}
+
+func confirm(cmd *cobra.Command, question string) error {
+	fmt.Fprintf(cmd.ErrOrStderr(), "%s [y/N] ", question)
+	typed := make(chan string, 1)
+	go func() { // a read from a terminal cannot be cancelled; the process ends instead
+		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no line is no consent
+		typed <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-typed:
+		if word == "y" || word == "yes" {
+			return nil
+		}
+	case <-cmd.Context().Done():
+	}
+	return errors.New("nothing was done")
+}

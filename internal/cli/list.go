@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+func listCommand() *cobra.Command {
+	c := newJobCommand(&cobra.Command{
+		Use:     "list",
+		Short:   "List the jobs, with their health and lag",
+		Example: "  dorisync list\n  dorisync list --json --server http://node2:9190",
+	}, 0, 0)
+	noLag := c.Flags().Bool("no-lag", false, "ask no source for the lag, which is quicker when one is down")
+	c.RunE = func(*cobra.Command, []string) error {
+		return ask(c, http.MethodGet, fmt.Sprint("jobs?lag=", !*noLag), nil, printJobs)
+	}
+	return c.Command
+}
+
+func printJobs(out io.Writer, list struct{ Jobs []job.Summary }) error {
+	if len(list.Jobs) == 0 {
+		_, err := fmt.Fprintln(out, "There are no jobs. 'dorisync create' starts one.")
+		return err
+	}
+	w := newTable(out)
+	fmt.Fprintln(w, "NAME\tFROM\tHEALTH\tLAG\tTABLES\tNODE\tERROR")
+	for _, s := range list.Jobs {
+		failure := cmp.Or(s.Error, &job.Failure{})
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
+			printable(s.Name), s.Kind, s.Health, seconds(s.LagSeconds), countTables(s.Tables), cmp.Or(printable(s.Node), "-"), printable(failure.Message))
+	}
+	return w.Flush()
+}
+
+func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
+
+// seconds shows a time that may be unknown. It rounds none down to zero, which means caught up.
+func seconds(s *float64) string {
+	if s == nil {
+		return "-"
+	}
+	d := time.Duration(*s * float64(time.Second))
+	if d >= 10*time.Second {
+		return d.Round(time.Second).String()
+	} else if *s > 0 {
+		d = max(d.Round(time.Millisecond), time.Millisecond)
+	}
+	return d.String()
+}
+
+func countTables(counts map[job.TableState]int) string {
+	var parts []string
+	for _, state := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[state], words(state)))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "none")
+}
+
+func words(state job.TableState) string { return strings.ReplaceAll(string(state), "_", " ") }
