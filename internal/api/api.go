@@ -11,24 +11,20 @@ import (
 	"github.com/dorisync/dorisync/internal/fleet"
 )
 
-// maxBody bounds a request's body. A job with a thousand host mappings needs a tenth of it.
-const maxBody = 1 << 20
-
 type server struct {
 	node    *fleet.Node
 	version string
 }
 
-// Handler serves a node's jobs.
-func Handler(node *fleet.Node, version string) http.Handler {
+// Handler serves a node's jobs to those whom guard lets in.
+func Handler(node *fleet.Node, version string, guard Guard) http.Handler {
 	s := &server{node: node, version: version}
 	mux := http.NewServeMux()
 	s.compatRoutes(mux)
 	s.recyclerRoutes(mux)
 	mux.HandleFunc("GET /api/v1/nodes", s.nodes)
 	s.jobRoutes(mux)
-	// A page in the operator's browser must not be able to post to the daemon.
-	return http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxBody))
+	return guard.protect(mux)
 }
 
 // decode reads a request's JSON body, as an editor on any system may have saved it.
@@ -56,6 +52,7 @@ func write(w http.ResponseWriter, status int, contentType string, reply any) {
 	}
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	allowReply(w, 0)
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // a client that has gone needs no answer
 }

@@ -33,7 +33,7 @@ func handler(t *testing.T) http.Handler {
 		t.Fatal(err)
 	}
 	t.Cleanup(node.Close)
-	return api.Handler(node, "v1:abc")
+	return api.Handler(node, "v1:abc", api.Guard{})
 }
 
 func post(t *testing.T, h http.Handler, path, body string) *httptest.ResponseRecorder {

@@ -19,12 +19,14 @@ import (
 type client struct {
 	server  string
 	timeout time.Duration
+	credentials
 }
 
 func newClient(cmd *cobra.Command) *client {
 	c := &client{}
 	cmd.PersistentFlags().StringVar(&c.server, "server", "http://"+defaultListen, "`URL` of the daemon, or of any node")
 	cmd.PersistentFlags().DurationVar(&c.timeout, "timeout", 15*time.Minute, "how long to wait for its answer")
+	c.flags(cmd.PersistentFlags())
 	return c
 }
 
@@ -65,8 +67,10 @@ func (c *client) send(ctx context.Context, method, path string, request, reply a
 	if err != nil {
 		return err
 	}
-	res, err := http.DefaultClient.Do(req)
-	if err != nil {
+	res, err := c.do(req)
+	if errors.As(err, new(settingError)) {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("%w; start the daemon with 'dorisync serve', or name it with --server", err)
 	}
 	defer res.Body.Close()

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"time"
 	"unicode/utf8"
@@ -21,9 +20,10 @@ import (
 
 // daemon holds the daemon's settings, whichever command gave them.
 type daemon struct {
-	listen string // HOST:PORT
-	store  string // as store.Open takes it
-	fleet  fleet.Config
+	listen     string // HOST:PORT
+	store      string // as store.Open takes it
+	fleet      fleet.Config
+	protection protection
 	// replaces is set when the daemon was started with ccr-syncer's command line.
 	replaces *oldSyncer
 }
@@ -39,6 +39,7 @@ func (d *daemon) flags(flags *pflag.FlagSet) {
 	flags.StringVar(&d.fleet.Name, "node", "", "this node's `NAME`, the same after a restart (default: the host name and the address that it listens on)")
 	flags.DurationVar(&d.fleet.Lease, "node-lease", fleet.DefaultLease, "how long this node may be silent before others take its jobs")
 	recyclerFlags(flags, &d.fleet.Recycler)
+	d.protection.flags(flags)
 }
 
 func checkNode(config fleet.Config) error {
@@ -52,7 +53,7 @@ func checkNode(config fleet.Config) error {
 
 // run checks the settings, listens, and serves until ctx ends.
 func (d *daemon) run(ctx context.Context, log *slog.Logger) error {
-	if err := errors.Join(checkNode(d.fleet), checkRecycler(d.fleet.Recycler)); err != nil {
+	if err := errors.Join(checkNode(d.fleet), checkRecycler(d.fleet.Recycler), d.protect()); err != nil {
 		return err
 	}
 	l, err := new(net.ListenConfig).Listen(ctx, "tcp", d.listen)
@@ -61,7 +62,7 @@ func (d *daemon) run(ctx context.Context, log *slog.Logger) error {
 	} else if err != nil {
 		return fmt.Errorf("%w; give --listen a free HOST:PORT", err)
 	}
-	if err = d.serve(ctx, l, log); err == nil {
+	if err = d.serve(ctx, d.protection.secure(l, log), log); err == nil {
 		reportLeftovers(log)
 	}
 	return err
@@ -74,7 +75,7 @@ func (d *daemon) serve(ctx context.Context, l net.Listener, log *slog.Logger) (e
 	if err != nil {
 		return err
 	}
-	st, err := store.Open(ctx, d.store)
+	st, err := store.Open(ctx, d.store, d.protection.keys...)
 	if err != nil {
 		return err
 	}
@@ -85,11 +86,8 @@ func (d *daemon) serve(ctx context.Context, l net.Listener, log *slog.Logger) (e
 	}
 	defer node.Close()
 
-	server := &http.Server{
-		Handler:     api.Handler(node, version()),
-		BaseContext: func(net.Listener) context.Context { return ctx },
-		ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
-	}
+	server := api.NewServer(api.Handler(node, version(), d.protection.guard), log)
+	server.BaseContext = func(net.Listener) context.Context { return ctx }
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()
 	log.Info("listening on "+l.Addr().String(), "node", config.Name, "store", st.String(), "version", config.Version)

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dorisync/dorisync/internal/secret"
 	"github.com/dorisync/dorisync/internal/store"
 )
 
@@ -42,13 +43,19 @@ func storeCommand() *cobra.Command {
 			"  dorisync store import jobs.jsonl --store postgres://dorisync@db.example.com/dorisync",
 	}
 	location := storeFlag(cmd.PersistentFlags())
-	transfer := func(done string, run func(cmd *cobra.Command, location, file string) (int, error)) func(*cobra.Command, []string) error {
+	var sealing storeKeys
+	sealing.flags(cmd.PersistentFlags())
+	transfer := func(done string, run func(cmd *cobra.Command, location, file string, keys secret.Keys) (int, error)) func(*cobra.Command, []string) error {
 		return func(cmd *cobra.Command, args []string) error {
 			location, err := location()
 			if err != nil {
 				return err
 			}
-			jobs, err := run(cmd, location, args[0])
+			keys, err := sealing.load()
+			if err != nil {
+				return err
+			}
+			jobs, err := run(cmd, location, args[0], keys)
 			if err == nil {
 				fmt.Fprintf(cmd.ErrOrStderr(), "Jobs %s: %d\n", done, jobs)
 			}
@@ -58,7 +65,7 @@ func storeCommand() *cobra.Command {
 	cmd.AddCommand(&cobra.Command{
 		Use:   "export FILE",
 		Short: "Write the jobs, their state and the ledger to a new file, or to standard output for -",
-		Long:  "Write the store as of one moment; daemons may be running. The file holds the clusters' passwords, and is for its owner alone.",
+		Long:  "Write the store as of one moment; daemons may be running. The file holds the clusters' passwords, sealed if there is a key, and is for its owner alone.",
 		Args:  withoutURL(cobra.ExactArgs(1)),
 		RunE:  transfer("exported", exportStore),
 	}, &cobra.Command{
@@ -71,40 +78,40 @@ func storeCommand() *cobra.Command {
 	return cmd
 }
 
-func exportStore(cmd *cobra.Command, location, path string) (int, error) {
+func exportStore(cmd *cobra.Command, location, path string, keys secret.Keys) (int, error) {
 	if path == "-" {
-		return store.Export(cmd.Context(), location, cmd.OutOrStdout())
+		return store.Export(cmd.Context(), location, cmd.OutOrStdout(), keys...)
 	}
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 		return 0, cmp.Or(err, fmt.Errorf("%s exists; remove it, or name a new file", path))
 	}
-	return exportWhole(cmd.Context(), location, path)
+	return exportWhole(cmd.Context(), location, path, keys)
 }
 
 // exportWhole gives the file its name only once it is complete.
-func exportWhole(ctx context.Context, location, path string) (int, error) {
+func exportWhole(ctx context.Context, location, path string, keys secret.Keys) (int, error) {
 	file, err := os.CreateTemp(filepath.Dir(path), ".dorisync-export-")
 	if err != nil {
 		return 0, err
 	}
 	defer os.Remove(file.Name())
-	jobs, err := store.Export(ctx, location, file)
+	jobs, err := store.Export(ctx, location, file, keys...)
 	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return 0, err
 	}
 	return jobs, os.Rename(file.Name(), path)
 }
 
-func importStore(cmd *cobra.Command, location, path string) (int, error) {
+func importStore(cmd *cobra.Command, location, path string, keys secret.Keys) (int, error) {
 	if path == "-" {
-		return store.Import(cmd.Context(), location, cmd.InOrStdin())
+		return store.Import(cmd.Context(), location, cmd.InOrStdin(), keys...)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return 0, err
 	}
 	defer file.Close()
-	return store.Import(cmd.Context(), location, file)
+	return store.Import(cmd.Context(), location, file, keys...)
 }
 
 // withoutURL refuses a store's URL where --store was forgotten, before an error can quote its password.

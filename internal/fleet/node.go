@@ -17,6 +17,7 @@ import (
 	"github.com/dorisync/dorisync/internal/ccr"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/recycler"
+	"github.com/dorisync/dorisync/internal/secret"
 	"github.com/dorisync/dorisync/internal/store"
 )
 
@@ -37,6 +38,8 @@ type Config struct {
 	// Lease is how long the other nodes wait for this one after it has fallen silent.
 	Lease    time.Duration
 	Recycler recycler.Policy
+	// Secrets resolves the jobs' password references.
+	Secrets secret.Resolver
 }
 
 // Node runs its share of a store's jobs, and answers for all of them.
@@ -68,6 +71,7 @@ func Start(ctx context.Context, st *store.Store, config Config, log *slog.Logger
 		self:  job.Node{Name: config.Name, Address: config.Address, Version: config.Version, Started: time.Now().UTC(), Process: rand.Text()},
 		lease: config.Lease, store: st, engine: ccr.NewEngine(st, config.Recycler.Lease, log), log: log, seats: map[string]*seat{},
 	}
+	n.engine.Secrets = config.Secrets
 	n.recycler = &recycler.Recycler{Store: st, Things: n.engine, Policy: config.Recycler, Log: log}
 	n.life, n.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	p := &poller{Node: n}

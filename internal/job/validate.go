@@ -50,7 +50,7 @@ var allocationText = regexp.MustCompile(`^\s*tag\.location\.\w+\s*:\s*[1-9]\d*\s
 
 // Validate finds what is wrong with a spec without asking a cluster.
 func (s Spec) Validate() error {
-	if err := validateName(s.Name); err != nil {
+	if err := cmp.Or(validateName(s.Name), s.checkLimits()); err != nil {
 		return &InvalidError{Problem: err.Error()}
 	}
 	thrift := s.CDC == nil
@@ -110,7 +110,7 @@ func (s Spec) validateOptions() error {
 func (e Endpoint) Validate(side string) error { return e.validateAs(side, true) }
 
 func (e Endpoint) validateAs(side string, needsThrift bool) error {
-	if err := cmp.Or(e.validate(needsThrift), e.validateAccess()); err != nil {
+	if err := cmp.Or(e.checkLimits(), e.validate(needsThrift), e.validateAccess()); err != nil {
 		return &InvalidError{Side: side, Problem: err.Error()}
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"io"
 
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/secret"
 )
 
 // An export is JSON, a line for each row, between a header and the checksum of all that
@@ -92,8 +93,9 @@ var exported = []struct {
 }
 
 // Export writes the store at location as of one moment, and returns the number of its jobs.
-// Daemons may be running on it. The export holds the clusters' passwords.
-func Export(ctx context.Context, location string, to io.Writer) (jobs int, err error) {
+// Daemons may be running on it. Passwords are sealed with the first of the keys, and without
+// keys they are as in the store.
+func Export(ctx context.Context, location string, to io.Writer, keys ...secret.Key) (jobs int, err error) {
 	s, err := open(ctx, location, false)
 	if err != nil {
 		return 0, err
@@ -116,6 +118,9 @@ func Export(ctx context.Context, location string, to io.Writer) (jobs int, err e
 			if err := rows.Scan(fields...); err != nil {
 				return err
 			}
+			if err := l.reseal(keys); err != nil {
+				return err
+			}
 			jobs += bit(l.Job != nil)
 			return out.Encode(l)
 		}, table.query)
@@ -130,13 +135,18 @@ func Export(ctx context.Context, location string, to io.Writer) (jobs int, err e
 var ErrNotEmpty = errors.New("the store is not empty; import into a new one")
 
 // Import fills the empty store at location from an export, all or nothing, and returns the
-// number of its jobs. Each starts a new epoch, with no node.
-func Import(ctx context.Context, location string, from io.Reader) (jobs int, err error) {
+// number of its jobs. Each starts a new epoch, with no node. The keys are as for Export.
+func Import(ctx context.Context, location string, from io.Reader, keys ...secret.Key) (jobs int, err error) {
 	lines, err := readExport(from)
 	if err != nil {
 		return 0, err
 	}
-	s, err := Open(ctx, location)
+	for _, l := range lines {
+		if err := l.reseal(keys); err != nil {
+			return 0, fmt.Errorf("the export cannot be read: %w", err)
+		}
+	}
+	s, err := open(ctx, location, true)
 	if err != nil {
 		return 0, err
 	}

@@ -71,9 +71,9 @@ func TestADamagedExportLeavesNothing(t *testing.T) {
 			export + export:                          "checksum",
 			strings.Replace(export, "why", "who", 1): "checksum",
 			strings.Replace(export, lines[2], "", 1): "checksum",
-			strings.Replace(export, `"format":1`, `"format":999`, 1): "run a newer dorisync",
-			sealed(rows + "{\"other\":1}\n"):                         "unknown kind",
-			sealed(rows + lines[2]):                                  "the store failed",
+			strings.Replace(export, fmt.Sprint(`"format":`, format), `"format":999`, 1): "run a newer dorisync",
+			sealed(rows + "{\"other\":1}\n"):                                            "unknown kind",
+			sealed(rows + lines[2]):                                                     "the store failed",
 		} {
 			if _, err := Import(t.Context(), location, strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), why) {
 				t.Errorf("got %v, want %q", err, why)

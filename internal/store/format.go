@@ -7,12 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 // format is the version of the tables, and of the JSON in them.
-const format = 1
+const format = 2
 
 // ErrNewerFormat refuses a store that a newer dorisync has written.
 var ErrNewerFormat = errors.New("run a newer dorisync")
@@ -28,8 +29,10 @@ var sameFormat = fmt.Sprint("(SELECT version FROM dorisync_format WHERE id = 1) 
 //go:embed migrations
 var migrations embed.FS
 
-// migrate creates the store, or brings it up to a format. A store that has that format needs
-// no right to change tables.
+var comment = regexp.MustCompile(`(?m)^--.*$`)
+
+// migrate creates the store, or brings it up to a format. Only a script that changes tables
+// needs the right to.
 func (s *Store) migrate(ctx context.Context, scripts fs.FS, wanted int) error {
 	found, _ := s.readFormat(ctx) // if that is no missing table, the first script fails too
 	for next := found + 1; next <= wanted; next++ {
@@ -38,8 +41,10 @@ func (s *Store) migrate(ctx context.Context, scripts fs.FS, wanted int) error {
 			return err
 		}
 		b := slices.Clone(s.dialect.creating)
-		for statement := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(string(script)), ";"), ";") {
-			b.add(statement)
+		for statement := range strings.SplitSeq(comment.ReplaceAllString(string(script), ""), ";") {
+			if strings.TrimSpace(statement) != "" {
+				b.add(statement)
+			}
 		}
 		b.add("INSERT INTO dorisync_format (id, version) VALUES (1, ?) ON CONFLICT DO NOTHING", next)
 		b.add("UPDATE dorisync_format SET version = ? WHERE version < ?", next, next)

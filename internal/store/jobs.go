@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"strings"
 	"unicode/utf8"
@@ -41,8 +40,8 @@ func (s *Store) nextEpoch(ctx context.Context, j job.Job) (job.Job, string, erro
 		return j, "", err
 	}
 	j.Epoch = max(j.Epoch+1, now.UnixMilli())
-	body, err := json.Marshal(j)
-	return j, string(body), err
+	body, err := encodeJob(s.keys, j)
+	return j, body, err
 }
 
 // Get returns the job of that name, or job.ErrNotFound.
@@ -70,7 +69,7 @@ func (s *Store) jobs(ctx context.Context, clause string, args ...any) (jobs []jo
 		if err := rows.Scan(&j.Epoch, &j.Node, &body); err != nil {
 			return err
 		}
-		err := json.Unmarshal(body, &j)
+		err := decodeJob(s.keys, body, &j)
 		jobs = append(jobs, j)
 		return err
 	}, "SELECT epoch, node, body FROM dorisync_jobs "+clause, args...)

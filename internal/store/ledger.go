@@ -3,12 +3,12 @@ package store
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/secret"
 )
 
 // ErrChanged refuses a change to an entry that is no longer as its caller read it.
@@ -38,27 +38,10 @@ type Postings struct {
 	Lease time.Duration
 }
 
-// entryBody is the part of an entry that no query looks at.
-type entryBody struct {
-	Job     string          `json:"job"`
-	Kind    job.EntryKind   `json:"kind"`
-	Name    string          `json:"name"`
-	Cause   string          `json:"cause,omitempty"`
-	Bytes   int64           `json:"bytes,omitempty"`
-	Failure string          `json:"failure,omitempty"`
-	Where   json.RawMessage `json:"where,omitempty"`
-	CDC     bool            `json:"cdc,omitempty"`
-}
-
-func encodeEntry(e job.Entry) (string, error) {
-	body, err := json.Marshal(entryBody{e.Job, e.Kind, e.Name, e.Cause, e.Bytes, e.Failure, e.Where, e.CDC})
-	return string(body), err
-}
-
-func (b *batch) post(p Postings) error {
+func (b *batch) post(keys secret.Keys, p Postings) error {
 	lease := p.Lease.Milliseconds()
 	for _, e := range p.Enter {
-		body, err := encodeEntry(e)
+		body, err := encodeEntry(keys, e)
 		if err != nil {
 			return err
 		}
@@ -67,7 +50,7 @@ func (b *batch) post(p Postings) error {
 			e.ID, e.JobID, lease, body)
 	}
 	for _, e := range p.Commit {
-		body, err := encodeEntry(e)
+		body, err := encodeEntry(keys, e)
 		if err != nil {
 			return err
 		}
@@ -115,10 +98,7 @@ func (s *Store) Ledger(ctx context.Context, jobID string) ([]job.Entry, error) {
 		if e.Expires = time.UnixMilli(expires).UTC(); marked != 0 {
 			e.Marked = time.UnixMilli(marked).UTC()
 		}
-		var body entryBody
-		err := json.Unmarshal(text, &body)
-		e.Job, e.Kind, e.Name, e.Cause, e.Bytes, e.Failure, e.Where = body.Job, body.Kind, body.Name, body.Cause, body.Bytes, body.Failure, body.Where
-		e.CDC = body.CDC
+		err := decodeEntry(s.keys, text, &e)
 		entries = append(entries, e)
 		return err
 	}, query+" ORDER BY expires, id", args...)
@@ -128,7 +108,7 @@ func (s *Store) Ledger(ctx context.Context, jobID string) ([]job.Entry, error) {
 // Rewrite stores an entry's new state, times and body, unless it has changed since it was
 // read. It returns the entry as stored.
 func (s *Store) Rewrite(ctx context.Context, e job.Entry) (job.Entry, error) {
-	body, err := encodeEntry(e)
+	body, err := encodeEntry(s.keys, e)
 	if err != nil {
 		return e, err
 	}

@@ -66,10 +66,16 @@ func isMySQLError(err error, numbers ...uint16) bool {
 }
 
 func mySQLConnector(u *serverURL, database string) (driver.Connector, error) {
-	config, err := mysql.ParseDSN("tcp(" + net.JoinHostPort(cmp.Or(u.Hostname(), "127.0.0.1"), cmp.Or(u.Port(), "3306")) + ")/?" + u.options.Encode())
+	host := cmp.Or(u.Hostname(), "127.0.0.1")
+	secured, options, err := mySQLTLS(host, u.options)
 	if err != nil {
 		return nil, err
 	}
+	config, err := mysql.ParseDSN("tcp(" + net.JoinHostPort(host, cmp.Or(u.Port(), "3306")) + ")/?" + options.Encode())
+	if err != nil {
+		return nil, err
+	}
+	config.TLS = cmp.Or(secured, config.TLS)
 	config.User, config.Passwd, config.DBName = u.User.Username(), u.password, database
 	config.MultiStatements, config.InterpolateParams, config.ClientFoundRows = true, true, true
 	config.MaxAllowedPacket = 0 // the server's

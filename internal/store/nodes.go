@@ -26,12 +26,14 @@ type nodeBody struct {
 	Address string    `json:"address"`
 	Version string    `json:"version"`
 	Started time.Time `json:"started"`
+	// Keys are the ids of its keys. It seals with the first.
+	Keys []string `json:"keys,omitempty"`
 }
 
 // Join gives a node a lease. With displace it takes the name even from a process whose
 // lease still runs, as a restarted node must.
 func (s *Store) Join(ctx context.Context, n job.Node, lease time.Duration, displace bool) error {
-	body, err := json.Marshal(nodeBody{n.Address, n.Version, n.Started})
+	body, err := json.Marshal(nodeBody{n.Address, n.Version, n.Started, s.keys.IDs()})
 	if err != nil {
 		return err
 	}
@@ -43,7 +45,14 @@ func (s *Store) Join(ctx context.Context, n job.Node, lease time.Duration, displ
 	b.add("DELETE FROM dorisync_nodes WHERE name = ? AND (? = 1 OR process = ? OR expires <= "+clock+")", n.Name, bit(displace), n.Process)
 	b.require(ErrNameTaken, "INSERT INTO dorisync_nodes (name, process, beats, expires, body) VALUES (?, ?, ?, "+clock+" + ?, ?) ON CONFLICT DO NOTHING",
 		n.Name, n.Process, n.Beats, lease.Milliseconds(), string(body))
-	return s.writeTo(ctx, s.pulse, b)
+	if err := s.writeTo(ctx, s.pulse, b); err != nil {
+		return err
+	}
+	// After the write, so that of two nodes that join at once, at least one sees the other.
+	if err := s.checkPeers(ctx); err != nil {
+		return errors.Join(err, s.Leave(ctx, n))
+	}
+	return nil
 }
 
 // Tenure is a job under one epoch.

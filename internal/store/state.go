@@ -28,7 +28,7 @@ type Change struct {
 func (s *Store) Save(ctx context.Context, j job.Job, change Change) error {
 	defer metrics.Job(j.Spec.Name).Persisted(time.Now())
 	var b batch
-	if err := errors.Join(b.post(change.Ledger), b.saveItems(j.ID, change.Items), b.addEvents(j.ID, change.Events)); err != nil {
+	if err := errors.Join(b.post(s.keys, change.Ledger), b.saveItems(j.ID, change.Items), b.addEvents(j.ID, change.Events)); err != nil {
 		return err
 	}
 	return s.fenced(ctx, j, b)

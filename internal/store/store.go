@@ -14,6 +14,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/dorisync/dorisync/internal/secret"
 )
 
 var (
@@ -26,6 +28,7 @@ var (
 // Store is an open store, safe for concurrent use.
 type Store struct {
 	name    string
+	keys    secret.Keys
 	dialect *dialect
 	writer  *sql.DB
 	reader  *sql.DB
@@ -36,7 +39,20 @@ type Store struct {
 
 // Open opens a store, and creates what is missing of it. The location is the path of a
 // SQLite file, or a mysql:// or postgres:// URL.
-func Open(ctx context.Context, location string) (*Store, error) { return open(ctx, location, true) }
+//
+// All that holds passwords is brought under the first of the keys. If something is sealed with
+// none of them, the error is a secret.ErrKey, and nothing has been changed.
+func Open(ctx context.Context, location string, keys ...secret.Key) (*Store, error) {
+	s, err := open(ctx, location, true)
+	if err != nil {
+		return nil, err
+	}
+	s.keys = keys
+	if err := s.reseal(ctx); err != nil {
+		return nil, fmt.Errorf("store %s: %w", s.name, errors.Join(err, s.Close()))
+	}
+	return s, nil
+}
 
 func open(ctx context.Context, location string, toWrite bool) (*Store, error) {
 	u, err := parseURL(location)

@@ -1,0 +1,3 @@
+-- Format 2 has the tables of format 1, so an account that cannot change tables can upgrade.
+-- What is new is in the rows, which an older dorisync would misread: CDC jobs, TLS, password
+-- references, and sealed endpoints.
