@@ -7,4 +7,4 @@ import (
 	"github.com/dorisync/dorisync/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:], os.Stdout, os.Stderr)) }
+func main() { os.Exit(cli.Main(cli.Args(os.Args), os.Stdout, os.Stderr)) }

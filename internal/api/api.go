@@ -12,13 +12,17 @@ import (
 )
 
 type server struct {
-	node    *fleet.Node
-	version string
+	node     *fleet.Node
+	version  string
+	features Features
 }
 
 // Handler serves a node's jobs to those whom guard lets in.
-func Handler(node *fleet.Node, version string, guard Guard) http.Handler {
+func Handler(node *fleet.Node, version string, guard Guard, options ...Option) http.Handler {
 	s := &server{node: node, version: version}
+	for _, apply := range options {
+		apply(s)
+	}
 	mux := http.NewServeMux()
 	s.compatRoutes(mux)
 	s.recyclerRoutes(mux)

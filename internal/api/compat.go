@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/metrics"
 )
 
 // ccr-syncer's routes take any method, and answer a failure with status 200.
@@ -26,10 +27,17 @@ func (s *server) compatRoutes(mux *http.ServeMux) {
 		"/sync":            command(s.node.Sync),
 		"/force_fullsync":  s.forceFullSync,
 		"/job_skip_binlog": s.skipBinlog,
+
+		"/job_detail":          s.jobDetail,
+		"/update_host_mapping": s.updateHostMapping,
+		"/features":            s.listFeatures,
+		"/failpoint":           failpoint,
 	} {
 		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) { writeCompat(w, route(r)) })
 	}
 	mux.HandleFunc("/create_ccr", s.create)
+	mux.HandleFunc("/view", s.view)
+	mux.Handle("/metrics", metrics.Handler(&jobCollector{server: s}))
 }
 
 func writeCompat(w http.ResponseWriter, reply any) {
@@ -40,12 +48,17 @@ func writeCompat(w http.ResponseWriter, reply any) {
 type outcome struct {
 	Success bool   `json:"success"`
 	Error   string `json:"error_msg,omitempty"`
+	// unknown says that there is no such job, to which most routes answer with nothing else.
+	unknown bool
 }
 
 // A requestError is shown as it is. Any other error gets ccr-syncer's category in front.
 type requestError struct{ error }
 
-var errNoName = requestError{errors.New("name is empty")}
+var (
+	errNoName    = requestError{errors.New("name is empty")}
+	errNoJobName = requestError{errors.New("job name is empty")}
+)
 
 func outcomeOf(name string, err error) outcome {
 	_, bare := errors.AsType[requestError](err)
@@ -56,7 +69,7 @@ func outcomeOf(name string, err error) outcome {
 	case bare:
 		return outcome{Error: err.Error()}
 	case errors.Is(err, job.ErrNotFound):
-		return outcome{Error: fmt.Sprintf("job %s not exist", name)}
+		return outcome{Error: fmt.Sprintf("job %s not exist", name), unknown: true}
 	case errors.Is(err, job.ErrExists):
 		return outcome{Error: fmt.Sprintf("job is invalid: [normal] job %s already exist", name)}
 	case isInvalid && invalid.Side != "":
@@ -110,7 +123,7 @@ func (s *server) listJobs(r *http.Request) any {
 func (s *server) forceFullSync(r *http.Request) any {
 	name, err := jobName(r)
 	if errors.Is(err, errNoName) {
-		err = requestError{errors.New("job name is empty")}
+		err = errNoJobName
 	} else if err == nil {
 		err = s.node.Order(r.Context(), name, job.Order{Kind: job.CopyAll})
 	}
@@ -136,6 +149,10 @@ func (s *server) skipBinlog(r *http.Request) any {
 	case err != nil:
 	case by == "fullsync":
 		order = job.Order{Kind: job.CopyAll}
+	case by == "silence" && status.Stream != nil:
+		err = fmt.Errorf("a %s job has no commit seqs to skip; recopy the table with partialsync", status.Kind)
+	case by == "partialsync" && status.Stream != nil && request.Table != "": // its tables have no ids
+		order = job.Order{Kind: job.CopyTable, Table: request.Table}
 	case by == "silence" && request.Seq <= 0:
 		err = fmt.Errorf("invalid skip commit seq: %d", request.Seq)
 	case by == "silence":

@@ -67,6 +67,13 @@ type subSyncState struct {
 	BinlogType int `json:"binlog_type"`
 }
 
+func subSyncStateOf(s job.Status) (_ subSyncState, name string) {
+	if s.Progress.InFullCopy {
+		return subSyncState{0, -1}, "BeginCreateSnapshot"
+	}
+	return subSyncState{-1, -1}, "Done"
+}
+
 type progressReply struct {
 	JobName           string           `json:"job_name"`
 	SyncState         int              `json:"sync_state"`
@@ -95,6 +102,9 @@ type progressReply struct {
 
 func (s *server) jobProgress(r *http.Request) any {
 	status, result := query(r, s.node.Status)
+	if result.unknown {
+		return result
+	}
 	reply := struct {
 		outcome
 		Progress progressReply `json:"job_progress"`
@@ -108,16 +118,14 @@ func (s *server) jobProgress(r *http.Request) any {
 func progressOf(s job.Status) progressReply {
 	p, seq := s.Progress, max(0, s.CommitSeq)
 	reply := progressReply{
-		JobName: s.Name, SyncState: syncStateOf(s).number, SubSyncState: subSyncState{-1, -1},
+		JobName: s.Name, SyncState: syncStateOf(s).number,
 		JobSyncID:     p.Created.Unix() + s.Copies.Full + s.Copies.Table + s.Copies.Partition,
 		PrevCommitSeq: seq, CommitSeq: max(seq, p.Attempted), LastCommitSeq: max(seq, p.Attempted),
 		TableMapping: map[int64]int64{}, TableNameMapping: map[int64]string{}, TableCommitSeqMap: map[int64]int64{},
 		CreatedAt: unix(p.Created), FullSyncAt: unix(p.FullCopy), PartialSyncAt: unix(p.Repair),
 		IncrementalSyncAt: unix(p.Streaming), IngestBinlogAt: unix(p.LastLoad),
 	}
-	if p.InFullCopy {
-		reply.SubSyncState.State = 0
-	}
+	reply.SubSyncState, _ = subSyncStateOf(s)
 	reply.FullSyncInfo.Info = p.FullCopyCause
 	for _, t := range s.Tables {
 		if t.TargetID != 0 && !p.TableJob {
@@ -154,16 +162,12 @@ func (s *server) getLag(r *http.Request) any {
 	if !result.Success {
 		return lagReply{outcome: result}
 	}
-	reply := lagReply{
-		outcome: result, Lag: lag.Records,
+	return lagReply{
+		outcome: result, Lag: lag.Records, TimeInterval: int64(span(lag).Seconds()),
 		FirstCommitSeq: lag.First.Seq, FirstTimestamp: timestamp(lag.First.Time),
 		LastCommitSeq: lag.Last.Seq, LastTimestamp: timestamp(lag.Last.Time),
 		NextCommitSeq: lag.Next.Seq, NextTimestamp: timestamp(lag.Next.Time),
 	}
-	if !lag.Next.Time.IsZero() {
-		reply.TimeInterval = max(0, int64(lag.Last.Time.Sub(lag.Next.Time).Seconds()))
-	}
-	return reply
 }
 
 // timestamp is in the daemon's zone. ccr-syncer's clients know one spelling for "none".

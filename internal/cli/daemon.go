@@ -26,6 +26,9 @@ type daemon struct {
 	protection protection
 	// replaces is set when the daemon was started with ccr-syncer's command line.
 	replaces *oldSyncer
+	features api.Features
+	// ready, if set, is called once the daemon answers.
+	ready func()
 }
 
 // oldSyncer is the ccr-syncer whose place the daemon takes.
@@ -86,11 +89,14 @@ func (d *daemon) serve(ctx context.Context, l net.Listener, log *slog.Logger) (e
 	}
 	defer node.Close()
 
-	server := api.NewServer(api.Handler(node, version(), d.protection.guard), log)
+	server := api.NewServer(api.Handler(node, version(), d.protection.guard, api.WithFeatures(d.features)), log)
 	server.BaseContext = func(net.Listener) context.Context { return ctx }
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()
 	log.Info("listening on "+l.Addr().String(), "node", config.Name, "store", st.String(), "version", config.Version)
+	if d.ready != nil {
+		d.ready()
+	}
 	select {
 	case err := <-failed:
 		return err

@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -31,12 +32,21 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	})
 	root.AddCommand(demoCommand(), serveCommand(), recycleCommand(), storeCommand(), sandboxCommand())
 	addJobCommands(root)
+	root.AddCommand(append(syncerCommands(), enableBinlogCommand())...)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	if err := root.ExecuteContext(ctx); err != nil {
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	} else if !errors.Is(err, errReported) {
 		fmt.Fprintln(stderr, "dorisync:", err)
-		return 1
 	}
-	return 0
+	if errors.As(err, new(usageError)) {
+		return 2
+	}
+	return 1
 }
+
+// errReported fails a command that has said all that there is to say.
+var errReported = errors.New("reported")

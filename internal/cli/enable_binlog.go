@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dorisync/dorisync/internal/doris"
+)
+
+const dorisPasswordVariable = "DORISYNC_DORIS_PASSWORD"
+
+// enabler turns binlogs on in one database.
+type enabler struct {
+	cluster  *doris.Cluster
+	database string
+	ttl      time.Duration
+	out      io.Writer
+}
+
+func enableBinlogCommand() *cobra.Command {
+	config := doris.Config{Role: "source"}
+	var e enabler
+	var tables []string
+	cmd := &cobra.Command{
+		Use:   "enable-binlog",
+		Short: "Turn the binlog on for a Doris database and its tables",
+		Long: "Turn the binlog on for each table of a database that lacks it, and then for the database. It is safe to repeat.\n" +
+			"The password comes from " + dorisPasswordVariable + ".",
+		Example: "  dorisync enable-binlog --host 10.0.0.1 --database shop",
+		Args:    cobra.NoArgs,
+	}
+	f := cmd.Flags()
+	f.StringVar(&config.Address.Host, "host", "127.0.0.1", "any FE")
+	f.IntVar(&config.Address.QueryPort, "port", 9030, "its MySQL `port`")
+	f.StringVar(&config.User, "user", "root", "an account that may alter the database")
+	f.StringVar(&e.database, "database", "", "the database's `NAME`")
+	f.StringArrayVar(&tables, "table", nil, "only the table of this `NAME`, for a table job; may be repeated")
+	f.DurationVar(&e.ttl, "ttl", 24*time.Hour, "how long Doris keeps a record; longer than the first copy takes")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if e.database == "" {
+			return errors.New("db is empty: name it with --database, or with the script's -d")
+		} else if e.ttl < time.Second {
+			return fmt.Errorf("--ttl %s: give at least 1s", e.ttl)
+		}
+		config.Password = os.Getenv(dorisPasswordVariable)
+		e.cluster, e.out = doris.Open(config), cmd.OutOrStdout()
+		defer e.cluster.Close()
+		if len(tables) > 0 {
+			return e.enableTables(cmd.Context(), tables)
+		}
+		return e.enableDatabase(cmd.Context())
+	}
+	return cmd
+}
+
+func (e enabler) enableDatabase(ctx context.Context) error {
+	properties, err := e.cluster.DatabaseProperties(ctx, e.database)
+	if err != nil {
+		return err
+	} else if properties["binlog.enable"] == "true" {
+		fmt.Fprintf(e.out, "db %s binlog is enable\n", printable(e.database)) // as ccr-syncer's script says
+		return nil
+	}
+	objects, err := e.cluster.Objects(ctx, e.database)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(objects, func(_ string, kind doris.ObjectKind) bool { return kind == doris.ViewObject })
+	if err := e.enableTables(ctx, slices.Sorted(maps.Keys(objects))); err != nil {
+		return err
+	}
+	fmt.Fprintf(e.out, "enable db %s binlog\n", printable(e.database))
+	return e.cluster.EnableDatabaseBinlog(ctx, e.database, e.ttl)
+}
+
+func (e enabler) enableTables(ctx context.Context, tables []string) error {
+	lines := map[doris.Enabled]string{
+		doris.TurnedOn: "enable table %s binlog\n", doris.AlreadyOn: "table %s binlog is enable\n", doris.NoBinlog: "table %s is external, and has no binlog\n",
+	}
+	for _, table := range tables {
+		found, err := e.cluster.EnableTableBinlog(ctx, e.database, table, e.ttl)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(e.out, lines[found], printable(table))
+	}
+	return nil
+}
