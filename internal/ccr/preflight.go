@@ -74,7 +74,9 @@ func (p *preflight) frontends(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%w; check host, port, thrift_port, user and password in %s", err, side.name)
 		}
-		if enabled, err := side.cluster.BinlogFeature(ctx); err != nil {
+		if enabled, err := side.cluster.BinlogFeature(ctx); errors.Is(err, doris.ErrDenied) {
+			p.note("unchecked", "the %s FE needs enable_feature_binlog=true, which only an account with ADMIN_PRIV can check", side.name)
+		} else if err != nil {
 			return err
 		} else if !enabled {
 			return fmt.Errorf("%s %s:%d enable_feature_binlog=false, which the %s cluster needs in fe.conf", "Fe", side.at.Host, side.at.QueryPort, side.name)
@@ -158,7 +160,10 @@ func (p *preflight) placement(ctx context.Context) error {
 		return nil
 	}
 	media, err := p.target.DiskMedia(ctx)
-	if medium := strings.ToUpper(string(p.spec.Medium)); err == nil && media[medium] == 0 && media[""] == 0 {
+	if medium := strings.ToUpper(string(p.spec.Medium)); errors.Is(err, doris.ErrDenied) {
+		p.note("unchecked", "the dest cluster needs %s disks, which only an account with ADMIN_PRIV can check", medium)
+		return nil
+	} else if err == nil && media[medium] == 0 && media[""] == 0 {
 		return fmt.Errorf("storage_medium is %s, but no live BE of the dest cluster has an %s disk", p.spec.Medium, medium)
 	}
 	return err
@@ -170,6 +175,8 @@ func (p *preflight) sourceData(ctx context.Context) error {
 	switch {
 	case errors.Is(err, doris.ErrNoDatabase):
 		return fmt.Errorf("src database %s not exists", at.Database)
+	case errors.Is(err, doris.ErrDenied):
+		return fmt.Errorf("src database %s not exists, or the user %s has no privilege on it; grant SELECT_PRIV, LOAD_PRIV and SHOW_VIEW_PRIV", at.Database, at.User)
 	case err != nil:
 		return err
 	case !p.spec.IsTableJob() && properties["binlog.enable"] != "true":

@@ -31,6 +31,7 @@ var (
 	ErrAsyncView       = errors.New("an asynchronous materialized view")
 	ErrIndexIsBuilding = errors.New("the index is being built")
 	ErrTooFewBackends  = errors.New("more replicas than backends")
+	ErrDenied          = errors.New("the account lacks a privilege")
 	ErrAborted         = errors.New("the load was aborted")
 	ErrNoTwoPhase      = errors.New("the table takes no two-phase loads")
 	// ErrRejected means that repeating a load cannot help, until its rows or its table are changed.
@@ -38,7 +39,6 @@ var (
 
 	errCommitted = errors.New("already committed")
 	errOvertaken = errors.New("the table was dropped or altered under a load")
-	errDenied    = errors.New("the account lacks a privilege")
 	errNotMaster = errors.New("not the master")
 	errNotSent   = errors.New("not sent")
 	errNoThread  = errors.New("no such connection")
@@ -62,7 +62,7 @@ var phrases = []struct {
 	{ErrIndexIsBuilding, []string{"has been built specified index"}},
 	{ErrTooFewBackends, []string{"failed to find enough backend", "number of available backends"}},
 	{ErrNoTwoPhase, []string{"2pc is unsupported"}},
-	{errDenied, []string{"access denied", "command denied"}},
+	{ErrDenied, []string{"access denied", "command denied"}},
 	{errNoThread, []string{"unknown thread id"}},
 	{ErrTemporary, []string{
 		"access denied", "command denied", "unknown database", "is not ready", "forward to master",

@@ -137,7 +137,7 @@ func (c *Cluster) listFrontends(ctx context.Context, fe Frontend) error {
 	rows, err := c.queryAt(ctx, fe, "SHOW FRONTENDS")
 	if err == nil {
 		c.know(rows)
-	} else if c.sqlOnly() && errors.Is(err, errDenied) {
+	} else if c.sqlOnly() && errors.Is(err, ErrDenied) {
 		return nil
 	}
 	return err

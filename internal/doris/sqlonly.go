@@ -20,7 +20,7 @@ func (c *Cluster) probeBySQL(ctx context.Context, fe Frontend) error {
 	defer conn.Close()
 	rows, err := c.queryOn(ctx, conn, fe.queryAddr(), probeTimeout, "SHOW FRONTENDS")
 	switch {
-	case errors.Is(err, errDenied):
+	case errors.Is(err, ErrDenied):
 		return nil
 	case err != nil:
 		return err

@@ -40,6 +40,8 @@ type subject struct {
 	command func(dir string) *exec.Cmd
 	address func(log string) string // empty until it listens
 	verdict action
+	// unprivileged gives its jobs the least privileges, and not the runner's own account.
+	unprivileged bool
 }
 
 const storeFile = "store.db"
@@ -58,7 +60,7 @@ func dorisync(binary string) subject {
 			}
 			return ""
 		},
-		verdict: verdict,
+		verdict: verdict, unprivileged: true,
 	}
 }
 
@@ -183,7 +185,7 @@ func (d *daemon) stop() error {
 	if err := d.each(d.stopNode); err != nil {
 		return err
 	}
-	for _, sign := range []string{"WARNING: DATA RACE", "panic: ", "fatal error: ", "goroutines are left"} {
+	for _, sign := range []string{"WARNING: DATA RACE", "panic: ", "fatal error: ", "goroutines are left", plantedPassword} {
 		if _, report, found := strings.Cut(d.log.String(), sign); found {
 			return fmt.Errorf("the daemon logged %s%.4000s", sign, report)
 		}

@@ -19,6 +19,9 @@ func (d *daemon) request(ctx context.Context, path string, body []byte) ([]byte,
 			return nil, errors.New("the daemon is down")
 		}
 		reply, err := send(ctx, d.client, "http://"+p.addr+path, body)
+		if bytes.Contains(reply, []byte(plantedPassword)) {
+			fmt.Fprintf(&d.log, "---- %s answers %s\n", path, reply) // where stop finds it
+		}
 		if next, _ := d.current(); err == nil || next == p {
 			return reply, err
 		}

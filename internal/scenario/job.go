@@ -142,10 +142,9 @@ func (r *run) request(table string) map[string]any {
 	request := map[string]any{"name": "job", "reconcile_interval": "500ms", "stall_after": "1s"}
 	for i, key := range []string{"src", "dest"} {
 		s := r.sides[i]
-		user, password := s.account()
 		end := map[string]any{
 			"host": "127.0.0.1", "port": strconv.Itoa(s.queryPort), "thrift_port": strconv.Itoa(s.rpcPort),
-			"user": user, "password": password, "database": s.database, "table": "",
+			"user": s.user, "password": s.password, "database": s.database, "table": "",
 		}
 		if r.kind.table {
 			end["table"] = [...]string{table, r.kind.targetName(table)}[i]

@@ -73,6 +73,7 @@ func (rig *Rig) run(ctx context.Context, c Case, tested subject) (err error) {
 	defer silent.Close()
 	values := map[string]string{
 		"source": databases[source], "target": databases[target], "x": c.kind.targetName("x"), "silent": silent.Addr().String(),
+		"reader": accountName(source, databases[source]), "writer": accountName(target, databases[target]),
 	}
 	if p, err = c.plan(rig.tags(), values); err != nil {
 		return err
@@ -134,7 +135,7 @@ func (r *run) open(ctx context.Context, tested subject, clusters [2]*cluster, da
 	r.onClose(func(context.Context) error { r.daemon.kill(); return nil })
 	from := r.sides[source]
 	_, err = from.oracle().Query(ctx, fmt.Sprintf(`CREATE DATABASE %s PROPERTIES ("binlog.enable" = "%t")`, compare.Quote(from.database), !noBinlog))
-	return errors.Join(err, r.daemon.restart())
+	return errors.Join(err, r.enrol(ctx), r.daemon.restart())
 }
 
 func (r *run) play(ctx context.Context, steps []step) error {

@@ -81,10 +81,11 @@ func (l *link) backends(ctx context.Context, n int) ([]wire.Backend, error) {
 // A side is a run's database on one cluster, and its SQL session there.
 type side struct {
 	*link
-	database  string
-	pool      *sql.DB
-	conn      *sql.Conn
-	cancelled bool // the script has cancelled an alter job
+	database       string
+	user, password string // of the jobs
+	pool           *sql.DB
+	conn           *sql.Conn
+	cancelled      bool // the script has cancelled an alter job
 }
 
 func (s *side) session(ctx context.Context) (*sql.Conn, error) {

@@ -19,10 +19,11 @@ const (
 	privAlter  = "ALTER"
 	privCreate = "CREATE"
 	privDrop   = "DROP"
-	privShow   = "SHOW" // comes with any of the others
+	privView   = "SHOW_VIEW" // comes with CREATE, ALTER or DROP too
+	privShow   = "SHOW"      // comes with any of the others
 )
 
-var tablePrivileges = []string{privSelect, privLoad, privAlter, privCreate, privDrop}
+var tablePrivileges = []string{privSelect, privLoad, privAlter, privCreate, privDrop, privView}
 
 type account struct {
 	syntax.User
@@ -47,6 +48,10 @@ func (a *account) may(privilege, db, table string) bool {
 	}
 	return a.grants[grant{privilege: privAdmin}] || a.grants[grant{privilege: privilege}] ||
 		a.grants[grant{privilege, syntax.Name{DB: db}}] || a.grants[grant{privilege, syntax.Name{DB: db, Table: table}}]
+}
+
+func (a *account) seesDefinition(db, view string) bool {
+	return slices.ContainsFunc([]string{privView, privCreate, privAlter, privDrop}, func(privilege string) bool { return a.may(privilege, db, view) })
 }
 
 // sees reports whether the account has any privilege in a database.

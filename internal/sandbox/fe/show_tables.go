@@ -114,6 +114,8 @@ func (s *stmt) showCreate() (*result, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case t.Kind == catalog.View && !s.account.seesDefinition(db.Name, t.Name):
+		return nil, s.deniedTable("SHOW CREATE TABLE", db.Name, t.Name)
 	case t.Kind == catalog.View:
 		r := newResult("View Create+View character_set_client collation_connection")
 		r.add(t.Name, t.ShowCreate(s.release()), "utf8mb4", "utf8mb4_0900_bin")
