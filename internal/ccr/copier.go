@@ -112,7 +112,7 @@ func (c *copier) trouble(ctx context.Context, err error) time.Duration {
 	if news {
 		c.report(ctx, "error", err)
 	}
-	return retryDelay(since)
+	return job.RetryDelay(since)
 }
 
 // attempt takes the copy from wherever it stands to its end.

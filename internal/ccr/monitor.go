@@ -1,8 +1,8 @@
 package ccr
 
 import (
+	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -27,17 +27,10 @@ type position struct {
 	millis             int64
 }
 
-var digits = regexp.MustCompile(`\d+`)
-
-// note extends a run of failures. It reports whether err is worth an event: more than
-// the last error with other ids in it.
+// note extends a run of failures, which may be nil.
 func (m *monitor) note(run *job.Failure, err error) (*job.Failure, bool) {
-	next := &job.Failure{Message: err.Error(), Since: m.calls.Began(err)}
-	if run == nil {
-		return next, true
-	}
-	next.Since = run.Since
-	return next, digits.ReplaceAllString(run.Message, "") != digits.ReplaceAllString(next.Message, "")
+	next, news := cmp.Or(run, &job.Failure{}).Then(err, m.calls.Began(err))
+	return &next, news
 }
 
 func (m *monitor) fail(err error) (since time.Time, news bool) {

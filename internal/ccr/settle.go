@@ -95,7 +95,7 @@ func (s *session) settleCommit(ctx context.Context) error {
 		case time.Since(started) > publishTimeout:
 			return fmt.Errorf("transaction %d is %s on the target, but does not become visible: %s", id, state, obstacle)
 		default:
-			if err := doris.Sleep(ctx, retryDelay(started)/5); err != nil {
+			if err := doris.Sleep(ctx, job.RetryDelay(started)/5); err != nil {
 				return err
 			}
 		}

@@ -124,12 +124,7 @@ func (w *Worker) fail(ctx context.Context, err error) time.Duration {
 	if news {
 		w.report(ctx, "error", err)
 	}
-	return retryDelay(since)
-}
-
-// retryDelay grows with the time that something has been failing for.
-func retryDelay(since time.Time) time.Duration {
-	return min(50*time.Millisecond+time.Since(since)/5, 10*time.Second)
+	return job.RetryDelay(since)
 }
 
 // report logs a failure and adds it to the job's events, if the store still takes them.
@@ -146,11 +141,7 @@ func (w *Worker) save(ctx context.Context, change store.Change) error {
 		return err
 	}
 	for _, event := range change.Events {
-		args := []any{"event", event.Kind}
-		if event.Table != "" {
-			args = append(args, "table", event.Table)
-		}
-		w.log.Log(ctx, event.Level(), event.Message, args...)
+		event.Log(ctx, w.log)
 	}
 	return nil
 }

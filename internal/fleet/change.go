@@ -63,7 +63,7 @@ func (n *Node) tryChange(ctx context.Context, s *seat, name string, edit func(*j
 		return err // and a later poll starts the job as it was
 	}
 	if j.State() != job.Running && !settles {
-		n.engine.WindDown(ctx, j, stored.State() == job.Running)
+		n.engines.of(j.Spec).WindDown(ctx, j, stored.State() == job.Running)
 	}
 	n.run(s, j)
 	return nil

@@ -18,15 +18,35 @@ const (
 	maxOrders        = 10_000           // that wait
 )
 
-// Create checks a spec against both clusters, and then stores and starts its job.
+// Create checks a spec against both sides, and then stores and starts its job.
 func (n *Node) Create(ctx context.Context, spec job.Spec) error {
+	err := n.create(ctx, spec)
+	if err == nil && spec.CDC != nil {
+		n.awaitStart(ctx, spec.Name)
+	}
+	return err
+}
+
+// awaitStart gives a CDC job time to fix its position, so that one which streams from the
+// latest has all that is written after Create. If it fails to, its status says why.
+func (n *Node) awaitStart(ctx context.Context, name string) {
+	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
+	defer cancel()
+	for sleep(ctx, 20*time.Millisecond) {
+		if status, err := n.Status(ctx, name); err != nil || !status.Progress.Starting || status.Error != nil || status.State != job.Running {
+			return
+		}
+	}
+}
+
+func (n *Node) create(ctx context.Context, spec job.Spec) error {
 	return n.command(ctx, spec.Name, func(s *seat) error {
 		if err := n.admit(ctx, spec); err != nil {
 			return err
 		}
 		checking, cancel := context.WithTimeout(ctx, preflightTimeout)
 		defer cancel()
-		events, err := n.engine.Preflight(checking, spec)
+		events, err := n.engines.of(spec).Preflight(checking, spec)
 		if err != nil {
 			return job.Refused(err)
 		}
@@ -40,7 +60,7 @@ func (n *Node) Create(ctx context.Context, spec job.Spec) error {
 			return err
 		}
 		for _, event := range events {
-			n.log.Log(ctx, event.Level(), event.Message, "job", spec.Name, "event", event.Kind)
+			event.Log(ctx, n.log.With("job", spec.Name))
 		}
 		if j, err = n.store.Create(ctx, j, events...); err == nil {
 			n.run(s, j)
@@ -112,6 +132,9 @@ func (n *Node) Order(ctx context.Context, name string, order job.Order) error {
 	if err != nil {
 		return err
 	}
+	if order.Kind == job.SkipBinlog && status.Stream != nil {
+		return &job.InvalidError{Problem: "only a job from Doris can skip a record; set on_unfit, or have the table copied again"}
+	}
 	if order.Kind == job.CopyTable && !slices.ContainsFunc(status.Tables, func(t job.TableStatus) bool {
 		return t.State != job.TableGone && t.TargetName != "" && (t.Name == order.Table || t.TargetName == order.Table)
 	}) {
@@ -148,7 +171,7 @@ func (n *Node) markSynced(ctx context.Context, name string, synced bool) error {
 	}, func(j job.Job) error {
 		ctx, cancel := context.WithTimeout(ctx, desyncTimeout)
 		defer cancel()
-		return n.engine.MarkSynced(ctx, j, synced)
+		return n.engines.of(j.Spec).MarkSynced(ctx, j, synced)
 	})
 }
 
@@ -161,8 +184,8 @@ func (n *Node) Delete(ctx context.Context, name string) error {
 		ctx := context.WithoutCancel(ctx)
 		dismantling, cancel := context.WithTimeout(ctx, dismantleTimeout)
 		defer cancel()
-		if err := n.engine.Dismantle(dismantling, j); err != nil {
-			n.log.Warn("the job may have left staging tables or transactions behind", "job", name, "id", j.ID, "error", err)
+		if err := n.engines.of(j.Spec).Dismantle(dismantling, j); err != nil {
+			n.log.Warn("the job may have left something behind for the recycler", "job", name, "id", j.ID, "error", err)
 		}
 		return n.store.Delete(ctx, j)
 	})

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr"
+	"github.com/dorisync/dorisync/internal/cdc"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/recycler"
 	"github.com/dorisync/dorisync/internal/secret"
@@ -47,7 +48,7 @@ type Node struct {
 	self     job.Node
 	lease    time.Duration
 	store    *store.Store
-	engine   *ccr.Engine
+	engines  engines
 	recycler *recycler.Recycler
 	log      *slog.Logger
 
@@ -69,10 +70,11 @@ type Node struct {
 func Start(ctx context.Context, st *store.Store, config Config, log *slog.Logger) (*Node, error) {
 	n := &Node{
 		self:  job.Node{Name: config.Name, Address: config.Address, Version: config.Version, Started: time.Now().UTC(), Process: rand.Text()},
-		lease: config.Lease, store: st, engine: ccr.NewEngine(st, config.Recycler.Lease, log), log: log, seats: map[string]*seat{},
+		lease: config.Lease, store: st, log: log, seats: map[string]*seat{},
+		engines: engines{ccr.NewEngine(st, config.Recycler.Lease, log), cdc.NewEngine(st, config.Recycler.Lease, config.Secrets, log)},
 	}
-	n.engine.Secrets = config.Secrets
-	n.recycler = &recycler.Recycler{Store: st, Things: n.engine, Policy: config.Recycler, Log: log}
+	n.engines.ccr.Secrets = config.Secrets
+	n.recycler = &recycler.Recycler{Store: st, Things: n.engines, Policy: config.Recycler, Log: log}
 	n.life, n.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	p := &poller{Node: n}
 	err := n.keepLease(ctx)
@@ -105,6 +107,7 @@ func (n *Node) Close() {
 			n.background.Wait()
 			for _, w := range n.workers() {
 				w.stop()
+				w.release()
 			}
 		}()
 		select {

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dorisync/dorisync/internal/ccr"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
 )
@@ -21,7 +20,8 @@ type seat struct {
 // A worker stays in its seat after it has stopped, until the job has a new epoch: if the
 // store refuses that, the status must show it.
 type worker struct {
-	*ccr.Worker
+	runner
+	release func()
 	job     job.Job
 	stopped atomic.Pointer[time.Time]
 }
@@ -56,16 +56,26 @@ func awaitingStart(j job.Job, since time.Time) job.Failure {
 	return job.Failure{Message: fmt.Sprintf("waiting for node %s to start the job; its log says why it has not", j.Node), Since: since}
 }
 
+// vacate is for a job that does not go on here.
 func (s *seat) vacate() {
-	s.worker.Load().stop()
+	if w := s.worker.Load(); w != nil {
+		w.stop()
+		w.release()
+	}
 	s.worker.Store(nil)
 }
 
 // run starts a worker for a job that has just got a new epoch, if it is this node's to run.
 func (n *Node) run(s *seat, j job.Job) {
-	s.vacate()
-	if t := n.term.Load(); j.State() == job.Running && j.Node == n.self.Name && t.Err() == nil {
-		s.worker.Store(&worker{Worker: n.engine.Start(t, j), job: j})
+	t, last := n.term.Load(), s.worker.Load()
+	runs := j.State() == job.Running && j.Node == n.self.Name && t.Err() == nil
+	if last.stop(); !runs || last != nil && last.job.ID != j.ID {
+		s.vacate()
+	}
+	if runs {
+		w := &worker{job: j}
+		w.runner, w.release = n.engines.start(t, j)
+		s.worker.Store(w)
 	}
 }
 

@@ -41,14 +41,14 @@ func (n *Node) Nodes(ctx context.Context) ([]job.Node, error) {
 
 // Status tells how a job is doing, without asking a cluster.
 func (n *Node) Status(ctx context.Context, name string) (job.Status, error) {
-	return inspect(ctx, n, name, n.engine.Status)
+	return inspect(ctx, n, name, engine.Status)
 }
 
 // Describe is Status with events, lag, and what the job has in the ledger.
 func (n *Node) Describe(ctx context.Context, name string) (job.Status, error) {
 	const listed = 100
-	return inspect(ctx, n, name, func(ctx context.Context, j job.Job, report job.Report) (job.Status, error) {
-		status, err := n.engine.Describe(ctx, j, report)
+	return inspect(ctx, n, name, func(e engine, ctx context.Context, j job.Job, report job.Report) (job.Status, error) { //nolint:revive // the shape of a method of engine
+		status, err := e.Describe(ctx, j, report)
 		if err == nil {
 			status.Held, err = n.recycler.Held(ctx, j.ID)
 			status.Held.Entries = status.Held.Entries[max(0, status.Held.Count-listed):]
@@ -59,11 +59,11 @@ func (n *Node) Describe(ctx context.Context, name string) (job.Status, error) {
 
 // Lag asks the source what a job has yet to apply.
 func (n *Node) Lag(ctx context.Context, name string) (job.Lag, error) {
-	return inspect(ctx, n, name, n.engine.Lag)
+	return inspect(ctx, n, name, engine.Lag)
 }
 
 // inspect reads the report first, so that the state which is read after it is at least as new.
-func inspect[T any](ctx context.Context, n *Node, name string, read func(context.Context, job.Job, job.Report) (T, error)) (none T, _ error) {
+func inspect[T any](ctx context.Context, n *Node, name string, read func(engine, context.Context, job.Job, job.Report) (T, error)) (none T, _ error) {
 	j, err := n.store.Get(ctx, name)
 	if err != nil {
 		return none, err
@@ -72,7 +72,7 @@ func inspect[T any](ctx context.Context, n *Node, name string, read func(context
 	if err != nil {
 		return none, err
 	}
-	return read(ctx, j, report)
+	return read(n.engines.of(j.Spec), ctx, j, report)
 }
 
 // reportOf asks a job's worker if that is here, and else the store.

@@ -1,7 +1,9 @@
 package job
 
 import (
+	"context"
 	"log/slog"
+	"slices"
 	"time"
 )
 
@@ -34,6 +36,11 @@ type Status struct {
 	Progress Progress `json:"-"`
 }
 
+// Has reports whether a table is in one of these states.
+func (s Status) Has(states ...TableState) bool {
+	return slices.ContainsFunc(s.Tables, func(t TableStatus) bool { return slices.Contains(states, t.State) })
+}
+
 // Stream is where a job stands in the log of MySQL or PostgreSQL.
 type Stream struct {
 	// Position is empty until the job has begun.
@@ -64,12 +71,6 @@ const (
 	HealthStopped   Health = "stopped"
 	HealthFinished  Health = "finished" // a job that takes only a snapshot has done so
 )
-
-// Failure is the latest error of a run of failures, and when that run began.
-type Failure struct {
-	Message string    `json:"message"`
-	Since   time.Time `json:"since"`
-}
 
 // TableStatus is how one table or view is doing.
 type TableStatus struct {
@@ -113,12 +114,16 @@ type Event struct {
 	Message string    `json:"message"`
 }
 
-// Level is the event's weight in a log.
-func (e Event) Level() slog.Level {
+// Log writes the event to a job's log.
+func (e Event) Log(ctx context.Context, log *slog.Logger) {
+	level, args := slog.LevelInfo, []any{"event", e.Kind}
 	if e.Kind == "error" || e.Kind == "warning" {
-		return slog.LevelWarn
+		level = slog.LevelWarn
 	}
-	return slog.LevelInfo
+	if e.Table != "" {
+		args = append(args, "table", e.Table)
+	}
+	log.Log(ctx, level, e.Message, args...)
 }
 
 // Copies counts the copies that a job has begun.
@@ -133,6 +138,8 @@ type Copies struct {
 // Progress is the detail that ccr-syncer's clients expect beside a Status.
 type Progress struct {
 	TableJob bool
+	// Starting says that a CDC job has yet to fix its position and find its tables.
+	Starting bool
 	// Attempted is the record that the job last began on.
 	Attempted int64
 	// Obeyed is the number of the last order that the job has acted on.

@@ -1,0 +1,312 @@
+package cdc
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dorisync/dorisync/internal/cdc/plan"
+	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/store"
+)
+
+const (
+	// batchBytes bounds the rows that wait, and so those of the batch under way.
+	batchBytes   = 16 << 20
+	tablesAtOnce = 8
+)
+
+// A batch takes Doris from one checkpoint to the next, in four steps: its loads are
+// precommitted, it is stored under the job's epoch, they are committed by id, and the
+// checkpoint is stored. A displaced worker fails at the second, so its rows never show.
+//
+// A successor that finds a batch stored commits it. If Doris has aborted or forgotten a load,
+// it goes on from the old checkpoint instead: whole rows that come again in order end as they
+// did the first time.
+type batch struct {
+	Parts []*part         `json:"parts"`
+	After plan.Checkpoint `json:"after"`
+
+	events []job.Event
+}
+
+// A part is what a batch has for one table. Its loads are committed in order: chunks, and then
+// the table's changes since the first of those began to be read.
+type part struct {
+	Table int64  `json:"table"`
+	Loads []load `json:"loads"`
+	// Entangled says that the chunks are wrong without the changes, some of which are older
+	// than the batch, and would not come again.
+	Entangled bool `json:"entangled,omitempty"`
+
+	into  doris.Load
+	lines plan.Lines
+}
+
+type load struct {
+	ID    int64  `json:"id"`
+	Label string `json:"label"`
+}
+
+func (b *batch) has(label string) bool {
+	return b != nil && slices.ContainsFunc(b.Parts, func(p *part) bool {
+		return slices.ContainsFunc(p.Loads, func(l load) bool { return l.Label == label })
+	})
+}
+
+// A tableError is a failure of one table's load.
+type tableError struct {
+	error
+	table int64
+	into  string
+}
+
+func (e tableError) Unwrap() error { return e.error }
+
+func (s *session) batchDue() bool {
+	switch waited := time.Since(s.cutAt); {
+	case s.unsent && s.buffered >= batchBytes, slices.ContainsFunc(s.copying, func(l *lane) bool { return l.copier.loaded() > 0 }):
+		return true
+	case s.cursor.inTxn:
+		return false
+	case s.unsent:
+		return waited >= s.spec.CDC.BatchInterval
+	default:
+		return s.cursor.position != s.state.Position && waited >= idleCheckpoint
+	}
+}
+
+// cut starts a batch with all that waits.
+func (s *session) cut(ctx context.Context) {
+	b := &batch{After: plan.Checkpoint{Progress: s.progress()}}
+	for _, l := range s.lanes {
+		s.cutLane(b, l)
+	}
+	if len(b.Parts) > 0 {
+		b.After.Progress.Batches++
+	}
+	landing := make(chan func() error, 1)
+	s.landing, s.unsent, s.cutAt = landing, false, time.Now()
+	s.beside.Go(func() {
+		err := s.send(ctx, b)
+		landing <- func() error { return s.land(ctx, b, err) }
+	})
+}
+
+func (s *session) cutLane(b *batch, l *lane) {
+	var chunks []*chunk
+	if l.copier != nil {
+		chunks = l.copier.take()
+	}
+	if len(chunks) == 0 && l.end() == l.sent && l.lines.Unfit == 0 {
+		return
+	}
+	p, after := &part{Table: l.table.Number, into: s.loadInto(l)}, *l.table
+	from, fault := l.sent, l.lines.Fault
+	after.Unfit += l.lines.Unfit
+	for _, c := range chunks {
+		if c.load != (load{}) {
+			p.Loads, from = append(p.Loads, c.load), earlier(from, c.from)
+		}
+		after.Copy.Through, after.Copy.Rows, after.Unfit = c.Through, after.Copy.Rows+c.lines.Rows, after.Unfit+c.lines.Unfit
+		if c.Through == "" {
+			after.Copy.Stage = plan.CatchingUp
+		}
+		if fault == nil {
+			fault = c.lines.Fault
+		}
+	}
+	p.lines, p.Entangled = l.since(from), from != l.sent
+	b.After.Progress.Rows += l.end().rows - l.sent.rows
+	l.sent, l.lines.Unfit, l.lines.Fault = l.end(), 0, nil
+	s.buffered -= l.trim()
+
+	if len(p.Loads) > 0 || p.lines.Rows > 0 {
+		b.Parts = append(b.Parts, p)
+	}
+	if len(chunks) > 0 || fault != nil {
+		b.After.Tables = append(b.After.Tables, &after)
+	}
+	if policy := s.spec.CDC.Of(after.Source.Name).OnUnfit; fault != nil && magnitude(after.Unfit) > magnitude(l.table.Unfit) {
+		b.events = append(b.events, job.Event{
+			Time: time.Now().UTC(), Kind: "warning", Table: after.Source.Name,
+			Message: fmt.Sprintf("table %s: %v; on_unfit is %s, which has now met %d such values", after.Source.Name, fault, policy, after.Unfit),
+		})
+	}
+}
+
+// magnitude is a count's digits. An event for each one more keeps a flood out of the log.
+func magnitude(n int64) (digits int) {
+	for ; n > 0; n /= 10 {
+		digits++
+	}
+	return digits
+}
+
+// loadInto returns the settings of a table's next load.
+func (s *session) loadInto(l *lane) doris.Load {
+	into := l.encoder.Load
+	if into.Label = s.label(); into.OnePhase {
+		into.Sequence = s.sequence()
+	}
+	return into
+}
+
+// send runs beside the session.
+func (w *Worker) send(ctx context.Context, b *batch) error {
+	if len(b.Parts) > 0 {
+		defer w.monitor.wait("the target to take a batch")()
+		err := eachPart(ctx, b, func(ctx context.Context, p *part) error {
+			if err := w.upload(ctx, p); err != nil {
+				return tableError{err, p.Table, p.into.Table}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		err = w.save(ctx, store.Change{Items: map[string]any{intentItem: intent{Batch: b}}})
+		if !errors.Is(err, store.ErrFenced) {
+			w.intended = b
+		}
+		if err != nil {
+			return err
+		} else if err := eachPart(ctx, b, w.commit); err != nil {
+			return err
+		}
+	}
+	return w.record(ctx, b)
+}
+
+func eachPart(ctx context.Context, b *batch, do func(context.Context, *part) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(tablesAtOnce)
+	for _, p := range b.Parts {
+		group.Go(func() error { return do(ctx, p) })
+	}
+	return group.Wait()
+}
+
+// upload precommits a part's changes.
+func (w *Worker) upload(ctx context.Context, p *part) error {
+	lines, into := p.lines, p.into
+	if p.lines.Text = nil; lines.Rows == 0 {
+		return nil
+	}
+	into.Body = bytes.NewReader(lines.Text)
+	loaded, err := w.target.StreamLoad(ctx, into)
+	if err != nil {
+		return err
+	}
+	l, err := checkLoad(into, loaded, lines.Rows)
+	p.Loads = append(p.Loads, l)
+	return err
+}
+
+func checkLoad(into doris.Load, loaded doris.Loaded, sent int64) (load, error) {
+	if loaded.Rows != sent {
+		return load{}, fmt.Errorf("%w: Doris has loaded %d of %d rows", doris.ErrRejected, loaded.Rows, sent)
+	}
+	return load{ID: loaded.TxnID, Label: into.Label}, nil
+}
+
+// commit returns when a part's rows show. One-phase loads were committed as they were sent.
+func (w *Worker) commit(ctx context.Context, p *part) error {
+	for _, l := range p.Loads {
+		if err := w.target.CommitLoad(ctx, w.spec.Target.Database, l.ID); err != nil {
+			return err
+		}
+	}
+	return w.target.AwaitLoad(ctx, w.spec.Target.Database, p.Loads[len(p.Loads)-1].Label)
+}
+
+func (w *Worker) record(ctx context.Context, b *batch) error {
+	items := b.After.Items()
+	items[intentItem] = nil
+	return w.save(ctx, store.Change{Items: items, Events: b.events})
+}
+
+// land takes in the outcome of the batch under way.
+func (s *session) land(ctx context.Context, b *batch, err error) error {
+	s.landing = nil
+	if failed, ok := errors.AsType[tableError](err); ok && s.blame(s.state.Tables[failed.table], failed.into, failed.error) {
+		// The other tables' rows come again, from the last checkpoint.
+		return cmp.Or(s.checkpoint(ctx, nil, store.Postings{}), errAgain)
+	} else if err != nil {
+		return err
+	}
+	s.state.Reach(b.After)
+	s.monitor.move(s.state.Position, s.state.SourceTime)
+	if len(b.Parts) > 0 {
+		s.monitor.succeed(wholeJob)
+	}
+	if s.reader != nil {
+		s.reader.log.Confirm(s.state.Position)
+	}
+	return nil
+}
+
+// blame changes the state so that a failure of a table's rows does not come again.
+// It reports false for one that may pass.
+func (s *session) blame(t *plan.Table, into string, err error) bool {
+	switch unfit, isUnfit := errors.AsType[*plan.UnfitError](err); {
+	case isUnfit:
+		s.state.Halt(t, "%v; %s", unfit, unfit.Remedy())
+	case errors.Is(err, doris.ErrNoTwoPhase):
+		s.state.LoadInOnePhase()
+	case errors.Is(err, doris.ErrNoTable):
+		s.state.Vanish(t, into)
+	case errors.Is(err, doris.ErrRejected):
+		s.state.Halt(t, "%v; mend that, and resume the job", err)
+	default:
+		return false
+	}
+	return true
+}
+
+// drain returns when all that the session has read is in Doris.
+func (s *session) drain(ctx context.Context) error {
+	for s.landing != nil || s.unsent {
+		if s.landing == nil {
+			s.cut(ctx)
+		}
+		if err := (<-s.landing)(); err != nil { // a batch ends with its context
+			return err
+		}
+	}
+	return nil
+}
+
+// settleBatch finishes a stored batch, or gives it up.
+func (s *session) settleBatch(ctx context.Context, b *batch) error {
+	err := eachPart(ctx, b, s.commit)
+	if err == nil {
+		if err = s.record(ctx, b); err == nil {
+			s.state.Reach(b.After)
+		}
+		return err
+	}
+	if !errors.Is(err, doris.ErrAborted) && !errors.Is(err, doris.ErrNoTransaction) && !errors.Is(err, doris.ErrNoDatabase) {
+		return err
+	}
+	// None of its loads may show after the rows that come again.
+	for _, p := range b.Parts {
+		for _, l := range p.Loads {
+			if err := s.target.AbortLoad(ctx, s.spec.Target.Database, l.ID); err != nil {
+				return err
+			}
+		}
+		if p.Entangled {
+			s.state.Recopy(s.state.Tables[p.Table], "Doris has lost a batch of its copy")
+		}
+	}
+	s.state.Note("replay", nil, "the last batch is loaded again: %v", err)
+	return s.checkpoint(ctx, nil, store.Postings{})
+}

@@ -1,0 +1,268 @@
+package cdc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/dorisync/dorisync/internal/cdc/plan"
+	"github.com/dorisync/dorisync/internal/cdc/source"
+	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/store"
+)
+
+const (
+	// intentItem is stored beside the items of plan.State.
+	intentItem = "intent"
+	// idleCheckpoint is how often a position is stored that no row has come with.
+	idleCheckpoint = time.Second
+	sweepEvery     = time.Minute
+)
+
+// A session is a worker's run from one load of the stored state to the next error.
+//
+// One goroutine owns it. Batches and chunks travel in the background, and come back as
+// functions for that goroutine to run. The state changes in two ways only: a batch lands, or
+// the session drains all rows to Doris and then alters it.
+type session struct {
+	*Worker
+	state   *plan.State
+	intent  intent
+	source  source.Source
+	started time.Time
+
+	reader *reader
+	cursor cursor
+	survey *survey
+
+	lanes    map[string]*lane // by source table
+	copying  []*lane
+	buffered int // bytes in the lanes
+	unsent   bool
+
+	landing   chan func() error // nil unless a batch is under way
+	cutAt     time.Time
+	news      chan func() error // of copies
+	nextSweep time.Time
+	beside    sync.WaitGroup
+}
+
+// An intent is the one effect that may be under way.
+type intent struct {
+	Batch *batch     `json:"batch,omitempty"`
+	Step  *statement `json:"step,omitempty"`
+}
+
+func (w *Worker) newSession(ctx context.Context) (*session, error) {
+	items, err := w.engine.store.Load(ctx, w.job)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{Worker: w, lanes: map[string]*lane{}, news: make(chan func() error)}
+	if s.state, err = plan.Restore(w.job, items); err != nil {
+		return nil, err
+	}
+	s.state.Unique = w.unique
+	if body := items[intentItem]; body != nil {
+		if err := json.Unmarshal(body, &s.intent); err != nil {
+			return nil, fmt.Errorf("the stored item %s is damaged: %w", intentItem, err)
+		}
+	}
+	return s, nil
+}
+
+// settle finishes whatever an earlier session had begun, or makes sure that it never ends.
+func (s *session) settle(ctx context.Context) (err error) {
+	if s.intent.Batch != nil {
+		err = s.settleBatch(ctx, s.intent.Batch)
+	} else if s.intent.Step != nil {
+		err = s.settleStatement(ctx, s.intent.Step)
+	}
+	if err != nil {
+		return err
+	}
+	return s.sweep(ctx)
+}
+
+func (s *session) run(ctx context.Context) (err error) {
+	if s.source, err = s.engine.source(s.job); err != nil {
+		return err
+	}
+	defer s.source.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer s.beside.Wait()
+	defer cancel()
+	defer s.parkReader()
+	if err := s.prepare(ctx); err != nil {
+		return err
+	}
+	s.started = time.Now()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for err == nil {
+		if err = s.tend(ctx); err == nil {
+			timer.Reset(s.slack())
+			err = s.await(ctx, timer.C)
+		}
+	}
+	return err
+}
+
+func (s *session) prepare(ctx context.Context) error {
+	defer s.monitor.wait("the source and the target, to start")()
+	if err := s.engine.store.Renew(ctx, s.job, s.engine.lease, true); err != nil {
+		return err
+	} else if err := s.settle(ctx); err != nil {
+		return err
+	}
+	s.state.Obey()
+	loads := s.entry(job.EntryTransactions, labelPrefix(s.job.ID)+"*", place{})
+	if err := s.checkpoint(ctx, nil, store.Postings{Enter: []job.Entry{loads}}); err != nil {
+		return err
+	}
+	if !s.state.Begun {
+		if err := s.begin(ctx); err != nil {
+			return err
+		}
+	}
+	s.cursor = cursorAt(s.state.Progress)
+	s.monitor.move(s.state.Position, s.state.SourceTime)
+	_, err := s.target.Objects(ctx, s.spec.Target.Database)
+	if errors.Is(err, doris.ErrNoDatabase) {
+		err = s.target.Exec(ctx, "CREATE DATABASE IF NOT EXISTS "+doris.Name(s.spec.Target.Database))
+	}
+	if err != nil {
+		return err
+	} else if err := s.align(ctx); err != nil {
+		return err
+	}
+	return s.claimReader(ctx)
+}
+
+// begin fixes the job's position before it looks at the tables, so that it misses no change.
+func (s *session) begin(ctx context.Context) (err error) {
+	var start source.Position
+	if s.state.Streams() {
+		given := s.spec.CDC.Position
+		if s.state.Again {
+			given = ""
+			s.Release() // a slot that is in use cannot be mended
+		}
+		if start, err = s.source.Establish(ctx, given); err != nil {
+			return err
+		}
+	}
+	tables, at, err := s.source.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	s.state.Begin(start, at, tables)
+	s.nextSurvey = time.Now().Add(s.spec.ReconcileInterval)
+	return s.checkpoint(ctx, nil, store.Postings{})
+}
+
+// tend does what is due between two pages of the log.
+func (s *session) tend(ctx context.Context) error {
+	s.takeSurvey(ctx)
+	if !s.cursor.inTxn {
+		if err := s.compareSurvey(ctx); err != nil {
+			return err
+		} else if err := s.finishCopies(ctx); err != nil {
+			return err
+		}
+	}
+	if s.landing == nil && time.Now().After(s.nextSweep) {
+		if err := s.sweep(ctx); err != nil {
+			return err
+		}
+	}
+	s.dispatch(ctx)
+	return nil
+}
+
+// dispatch starts the batch and the chunks that are due.
+func (s *session) dispatch(ctx context.Context) {
+	if s.landing == nil && s.batchDue() {
+		s.cut(ctx)
+	}
+	s.startCopies(ctx)
+	if s.landing == nil && !s.unsent && !s.cursor.inTxn && (s.cursor.moved || !s.state.Streams()) {
+		s.monitor.move(s.cursor.position, s.cursor.time)
+		if time.Since(s.started) > idleCheckpoint { // and the rows that failed last time have not come
+			s.monitor.succeed(wholeJob)
+		}
+	}
+}
+
+// slack is how long the session may wait for something to happen.
+func (s *session) slack() time.Duration {
+	if s.unsent && s.landing == nil && !s.cursor.inTxn {
+		return time.Until(s.cutAt.Add(s.spec.CDC.BatchInterval))
+	}
+	return idleCheckpoint / 4
+}
+
+// await reads no further while the lanes are full, so a slow target slows the reader.
+func (s *session) await(ctx context.Context, timeout <-chan time.Time) error {
+	var pages <-chan *source.Page
+	if s.reader != nil && s.buffered < batchBytes {
+		pages = s.reader.pages
+	}
+	select {
+	case page, ok := <-pages:
+		if !ok {
+			return s.readerFailed(ctx)
+		}
+		return s.consume(ctx, page)
+	case land := <-s.landing:
+		return land()
+	case then := <-s.news:
+		return then()
+	case <-timeout:
+		return nil
+	case <-ctx.Done():
+		return s.rest(ctx)
+	}
+}
+
+// rest stores a position that costs no load, so that the job's next worker can keep the reader.
+func (s *session) rest(ctx context.Context) error {
+	if s.landing != nil || s.unsent || s.cursor.inTxn || s.cursor.position == s.state.Position {
+		return context.Cause(ctx)
+	}
+	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDownTimeout)
+	defer cancel()
+	s.state.Progress = s.progress()
+	return errors.Join(context.Cause(ctx), s.checkpoint(lasting, nil, store.Postings{}))
+}
+
+// checkpoint stores what has changed in the state, and an intent or none, atomically.
+// No batch is under way, and the tables that have changed have no rows left to send.
+func (s *session) checkpoint(ctx context.Context, next *intent, ledger store.Postings) error {
+	journal := s.state.Changes()
+	if journal.Items[intentItem] = nil; next != nil {
+		journal.Items[intentItem] = next
+	}
+	for _, name := range journal.Discarded {
+		ledger.Abandon = append(ledger.Abandon, s.job.Entry(job.EntryStaging, name).ID)
+	}
+	if err := s.save(ctx, store.Change{Items: journal.Items, Events: journal.Events, Ledger: ledger}); err != nil {
+		return err
+	} else if err := s.closeLanes(ctx, journal.Tables); err != nil {
+		return err
+	}
+	for _, name := range journal.Discarded {
+		// No table has that name again, so even a late DROP is harmless. If it fails, the recycler's follows.
+		if dropTable(ctx, s.target, s.spec.Target.Database, name) == nil {
+			forget := store.Postings{Forget: []string{s.job.Entry(job.EntryStaging, name).ID}}
+			if err := s.save(ctx, store.Change{Ledger: forget}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
