@@ -21,6 +21,13 @@ const (
 	deadlockDetected   = "40P01"
 )
 
+// createSchema serves a URL whose search_path names one schema, which may not exist yet.
+const createSchema = `DO $$ BEGIN
+	IF current_schema() IS NULL AND current_setting('search_path') NOT LIKE '%,%' THEN
+		EXECUTE format('CREATE SCHEMA %I', (parse_ident(current_setting('search_path')))[1]);
+	END IF;
+END $$`
+
 var postgres = server{
 	dialect: &dialect{
 		rewrite: rewritePostgres,
@@ -28,7 +35,7 @@ var postgres = server{
 			fmt.Sprint("SET LOCAL idle_in_transaction_session_timeout = ", idleLimit.Milliseconds()),
 			fmt.Sprint("SET LOCAL lock_timeout = ", lockLimit.Milliseconds())),
 		commit: script("COMMIT"), rollback: script("ROLLBACK"),
-		creating:  script("SELECT pg_advisory_xact_lock(hashtext('dorisync'))"),
+		creating:  script("SELECT pg_advisory_xact_lock(hashtext('dorisync'))", createSchema),
 		send:      sendPostgres,
 		contended: func(err error) bool { return isPostgresError(err, lockNotAvailable, deadlockDetected) },
 		bound:     boundRemote,
