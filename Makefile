@@ -12,10 +12,14 @@ LINT         := bin/golangci-lint-$(LINT_VERSION)
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE ?= $(if $(shell command -v "$$(go env CC)"),-race)
 
-.PHONY: build servers test test-race test-old test-real torture bench lint
+.PHONY: build dist servers test test-race test-old test-real torture bench lint
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/dorisync ./cmd/dorisync
+
+# ARCHS=amd64 builds one archive.
+dist:
+	packaging/dist $(ARCHS)
 
 SERVERS = DORISYNC_NO_SKIP=1 DORISYNC_SERVERS="$${DORISYNC_SERVERS:-$$(.ci/install-servers --where)}"
 
