@@ -12,7 +12,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    # .ci/install-servers takes its database servers from Debian.
+    # .ci/install-servers takes MariaDB and PostgreSQL from Debian, and MySQL through micromamba.
     container:
       image: golang:1.26-bookworm
       options: --init
@@ -20,6 +20,9 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$PWD"
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - run: .ci/run
 
   packages:

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dorisync/dorisync/internal/api"
-	"github.com/dorisync/dorisync/internal/ccr"
 	"github.com/dorisync/dorisync/internal/store"
 )
 
@@ -30,7 +29,6 @@ type syncer struct {
 	configFile          string
 	db                  syncerStore
 	log                 syncerLog
-	tuning              ccr.Tuning
 	// idle says of each flag that has no effect why not.
 	idle map[string]string
 }
@@ -79,7 +77,7 @@ func (f sharedFlag) String() string {
 }
 
 func (s *syncer) tuningFlags() {
-	f, t := s.set, &s.tuning
+	f, t := s.set, &s.fleet.Tuning
 	f.DurationVar(&t.ConnectTimeout, "connect_timeout", 10*time.Second, "the time for a Thrift connection to open")
 	f.DurationVar(&t.CallTimeout, "rpc_timeout", 30*time.Second, "the time for an FE to answer a Thrift call")
 	f.DurationVar(&t.CommitTimeout, "commit_txn_timeout", 33*time.Second, "the same for a commit")
@@ -111,7 +109,7 @@ func (s *syncer) idleFlags() {
 	f.String("local_repo_name", "", idle("local_repo_name", "snapshots stay on the source's BEs"))
 	for name, on := range api.DefaultFeatures() {
 		if name == cleanFeature {
-			f.BoolVar(&s.tuning.CleanTarget, name, on, "a full copy sets aside the target's tables that the source lacks")
+			f.BoolVar(&s.fleet.Tuning.CleanTarget, name, on, "a full copy sets aside the target's tables that the source lacks")
 		} else {
 			f.Bool(name, on, idle(name, cmp.Or(shapingFeatures[name], "it picks a path inside ccr-syncer")))
 		}
@@ -170,7 +168,7 @@ func parseFlags(set *flag.FlagSet, args []string) error {
 }
 
 func (s *syncer) checkNumbers() error {
-	t := &s.tuning
+	t := &s.fleet.Tuning
 	t.SQLConns, t.SQLConnLifetime = max(0, t.SQLConns), max(0, t.SQLConnLifetime) // ccr-syncer's "no limit"
 	for name, port := range map[string]int{"port": s.port, "pprof_port": s.pprofPort, "db_port": s.db.port} {
 		if port < 0 || port >= 1<<16 {

@@ -41,6 +41,7 @@ type Config struct {
 	Recycler recycler.Policy
 	// Secrets resolves the jobs' password references.
 	Secrets secret.Resolver
+	Tuning  ccr.Tuning
 }
 
 // Node runs its share of a store's jobs, and answers for all of them.
@@ -73,7 +74,7 @@ func Start(ctx context.Context, st *store.Store, config Config, log *slog.Logger
 		lease: config.Lease, store: st, log: log, seats: map[string]*seat{},
 		engines: engines{ccr.NewEngine(st, config.Recycler.Lease, log), cdc.NewEngine(st, config.Recycler.Lease, config.Secrets, log)},
 	}
-	n.engines.ccr.Secrets = config.Secrets
+	n.engines.ccr.Secrets, n.engines.ccr.Tuning = config.Secrets, config.Tuning
 	n.recycler = &recycler.Recycler{Store: st, Things: n.engines, Policy: config.Recycler, Log: log}
 	n.life, n.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	p := &poller{Node: n}
