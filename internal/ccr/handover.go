@@ -46,24 +46,31 @@ func (e *Engine) MarkSynced(ctx context.Context, j job.Job, synced bool) error {
 			}
 			s.callOffInPlace(ctx)
 		}
-		var failed []string
-		var last error
-		for _, t := range s.state.Sorted() {
-			if t.Target == nil {
-				continue
-			}
-			if err := s.checkpoint(ctx, nil); err != nil { // another command may have taken over
-				return err
-			}
-			if err := s.markSynced(ctx, t, synced); err != nil {
-				failed, last = append(failed, t.Target.Name), err
-			}
+		if s.state.Heritage != nil {
+			return s.markHeritage(ctx, synced)
 		}
-		if last != nil {
-			return fmt.Errorf("failed tables: %s; the last error: %w", strings.Join(failed, ","), last)
-		}
-		return nil
+		return s.markAll(ctx, s.state.Sorted(), synced)
 	})
+}
+
+func (s *session) markAll(ctx context.Context, tables []*plan.Table, synced bool) error {
+	var failed []string
+	var last error
+	for _, t := range tables {
+		if t.Target == nil {
+			continue
+		}
+		if err := s.checkpoint(ctx, nil); err != nil { // another command may have taken over
+			return err
+		}
+		if err := s.markSynced(ctx, t, synced); err != nil {
+			failed, last = append(failed, t.Target.Name), err
+		}
+	}
+	if last != nil {
+		return fmt.Errorf("failed tables: %s; the last error: %w", strings.Join(failed, ","), last)
+	}
+	return nil
 }
 
 // callOffInPlace releases the snapshots of copies in place, whose restores may be on their way
@@ -109,6 +116,12 @@ func (e *Engine) Dismantle(ctx context.Context, j job.Job) error {
 			(&copier{Worker: s.Worker, copyRecord: record}).tidy(ctx)
 		}
 		clear(s.copies)
+		if s.state.Heritage != nil {
+			if _, err := s.settleHeritage(ctx); err != nil {
+				return err
+			}
+			return s.cancelOldBackup(ctx)
+		}
 		objects, err := s.target.Objects(ctx, s.spec.Target.Database)
 		if err != nil {
 			return err

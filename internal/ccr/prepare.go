@@ -37,6 +37,11 @@ func (s *session) prepare(ctx context.Context) error {
 	if err := s.settle(ctx); err != nil {
 		return err
 	}
+	if s.state.Heritage != nil {
+		if err := s.inherit(ctx, copyAll); err != nil {
+			return err
+		}
+	}
 	var err error
 	if s.state.Placer, err = s.placer(ctx); err != nil {
 		return err

@@ -70,33 +70,40 @@ func (s *session) settle(ctx context.Context) (err error) {
 }
 
 func (s *session) settleCommit(ctx context.Context) error {
-	database, id := s.spec.Target.Database, s.intent.Commit.TxnID
-	started := time.Now()
+	switch state, err := s.endTxn(ctx, s.intent.Commit.TxnID); {
+	case err != nil:
+		return err
+	case state == doris.TxnVisible:
+		return s.committed(ctx)
+	case state == doris.TxnUnknown:
+		return s.settleByVersions(ctx)
+	}
+	return s.conclude(ctx)
+}
+
+// endTxn aborts a transaction that is open, and waits for one that is committed. It returns
+// one of the states visible, aborted and unknown.
+func (s *session) endTxn(ctx context.Context, id int64) (doris.TxnState, error) {
+	database, started := s.spec.Target.Database, time.Now()
 	for rolledBack := false; ; {
 		state, obstacle, err := s.target.TxnState(ctx, database, id)
 		switch {
-		case err != nil:
-			return err
-		case state == doris.TxnVisible:
-			return s.committed(ctx)
-		case state == doris.TxnAborted:
-			return s.conclude(ctx)
-		case state == doris.TxnUnknown:
-			return s.settleByVersions(ctx)
+		case err != nil || state == doris.TxnVisible || state == doris.TxnAborted || state == doris.TxnUnknown:
+			return state, err
 		case state == doris.TxnPrepare && !rolledBack:
 			// From here on a late commit is refused. Whether it came first, only the state tells.
 			err := s.target.Rollback(ctx, database, id, "dorisync: the commit is in doubt")
 			if errors.Is(err, doris.ErrNoTable) {
-				return s.conclude(ctx) // with one of its tables dropped, it can never commit either
+				return doris.TxnAborted, nil // with one of its tables dropped, it can never commit either
 			}
 			rolledBack = true
 		case state == doris.TxnPrepare:
-			return fmt.Errorf("transaction %d is still open on the target after its rollback", id)
+			return state, fmt.Errorf("transaction %d is still open on the target after its rollback", id)
 		case time.Since(started) > publishTimeout:
-			return fmt.Errorf("transaction %d is %s on the target, but does not become visible: %s", id, state, obstacle)
+			return state, fmt.Errorf("transaction %d is %s on the target, but does not become visible: %s", id, state, obstacle)
 		default:
 			if err := doris.Sleep(ctx, job.RetryDelay(started)/5); err != nil {
-				return err
+				return state, err
 			}
 		}
 	}

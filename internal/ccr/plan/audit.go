@@ -157,8 +157,9 @@ func (s *State) auditTable(a *Audit, t *Table, source *wire.TableMeta) *finding 
 		if len(source.Partitions) > 0 {
 			sourceRollups = rollups(source)
 		}
-		differing := slices.DeleteFunc(differences(traits(definition, sourceRollups), traits(target, t.Target.Rollups)),
-			func(trait string) bool { return slices.Contains(t.Target.Tolerated, trait) })
+		from, to := traits(definition, sourceRollups), traits(target, t.Target.Rollups)
+		s.tolerate(t, from, to)
+		differing := slices.DeleteFunc(differences(from, to), func(trait string) bool { return slices.Contains(t.Target.Tolerated, trait) })
 		if len(differing) > 0 {
 			return recopy("the two definitions differ, and no record explains it: " + differing[0])
 		}

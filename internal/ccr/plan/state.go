@@ -68,6 +68,9 @@ type Progress struct {
 	Warning    string    `json:"warning,omitempty"`
 	WarningAt  time.Time `json:"warning_at,omitzero"`
 
+	// Heritage is set from a takeover until the job has checked it against the clusters.
+	Heritage *Heritage `json:"heritage,omitempty"`
+
 	LastOrder int64   `json:"last_order,omitempty"`
 	Skip      []int64 `json:"skip,omitempty"`
 	LastCopy  int64   `json:"last_copy,omitempty"` // the number of the newest Copy

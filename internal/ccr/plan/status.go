@@ -69,7 +69,7 @@ func (s *State) health(status job.Status) job.Health {
 }
 
 func (s *State) tableStatuses() []job.TableStatus {
-	statuses := []job.TableStatus{}
+	statuses := append([]job.TableStatus{}, s.heirStatuses()...)
 	for _, t := range s.Tables {
 		status := job.TableStatus{Name: t.Label(), TargetName: s.TargetName(t.Name), State: t.State, Cause: t.Cause, SourceID: t.ID, Retryable: t.Hold == HoldCopyFailed}
 		if t.Target != nil {

@@ -85,6 +85,8 @@ type Mirror struct {
 	Indexes map[int64]string `json:"indexes,omitempty"`
 	Rollups []string         `json:"rollups,omitempty"`
 
+	// Inherited says that ccr-syncer made the table, and that Tolerated has yet to be found out.
+	Inherited bool `json:"inherited,omitempty"`
 	// Foreign says that somebody else has changed the table.
 	Foreign bool `json:"foreign,omitempty"`
 	// Gapped says that records about it were lost. Columns may have come and gone unseen,

@@ -20,7 +20,8 @@ func (c *CreateTable) IsAsyncView() bool { return strings.HasPrefix(c.SQL, "CREA
 
 // DropTable is the end of a table or view.
 type DropTable struct {
-	TableID int64 `json:"tableId"`
+	TableID int64  `json:"tableId"`
+	Name    string `json:"tableName"`
 }
 
 // RenameTable gives a table another name.
