@@ -24,6 +24,7 @@ type daemon struct {
 	store      string // as store.Open takes it
 	fleet      fleet.Config
 	protection protection
+	takesOver  string // the store of a ccr-syncer whose jobs `serve` adopts
 	// replaces is set when the daemon was started with ccr-syncer's command line.
 	replaces *oldSyncer
 	features api.Features
@@ -83,6 +84,9 @@ func (d *daemon) serve(ctx context.Context, l net.Listener, log *slog.Logger) (e
 		return err
 	}
 	defer func() { err = errors.Join(err, st.Close()) }()
+	if err := d.takeOver(ctx, st, log); err != nil {
+		return err
+	}
 	node, err := fleet.Start(ctx, st, config, log)
 	if err != nil {
 		return err

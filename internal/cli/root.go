@@ -30,7 +30,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(demoCommand(), serveCommand(), recycleCommand(), storeCommand(), sandboxCommand())
+	root.AddCommand(demoCommand(), serveCommand(), recycleCommand(), storeCommand(), handbackCommand(), sandboxCommand())
 	addJobCommands(root)
 	root.AddCommand(append(syncerCommands(), enableBinlogCommand())...)
 	root.SetArgs(args)

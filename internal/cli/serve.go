@@ -25,6 +25,7 @@ func serveCommand() *cobra.Command {
 	location := storeFlag(cmd.Flags())
 	cmd.Flags().StringVar(&d.listen, "listen", defaultListen, "`HOST:PORT` to serve HTTP on")
 	cmd.Flags().StringVar(&levelName, "log-level", "info", "debug, info, warn or error")
+	cmd.Flags().StringVar(&d.takesOver, "take-over", "", "adopt the jobs in ccr-syncer's store at this `LOCATION`, written as for --store")
 	d.flags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		var level slog.Level

@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 	"log/slog"
-	"maps"
-	"net"
 	"time"
 
 	"github.com/dorisync/dorisync/internal/doris"
@@ -15,9 +13,7 @@ import (
 const (
 	// DefaultSilence is how long heartbeats are watched. A syncer writes one every five seconds.
 	DefaultSilence = 7 * time.Second
-	// deadAfter is the age at which syncers take each other's heartbeats for dead.
-	deadAfter = 12 * time.Second
-	lookEvery = 100 * time.Millisecond
+	lookEvery      = 100 * time.Millisecond
 )
 
 // heartbeats are Unix nanoseconds by each syncer's own clock, by its host:port.
@@ -38,33 +34,29 @@ func (o oldStore) heartbeats(ctx context.Context) (heartbeats, error) {
 type vigil struct {
 	oldStore
 	silence time.Duration
-	// port is one that this process listens on, so no syncer of this machine does.
-	port string
-	log  *slog.Logger
+	log     *slog.Logger
 
 	beats heartbeats
 }
 
-// keep returns once the heartbeats have stood still for long enough. Those that look dead are
-// watched only if jobs are about to move, and a server's store may have them by another clock.
+// keep returns once each heartbeat has stood still for the whole silence. Its age counts towards
+// that, unless it may be by another machine's clock and jobs are about to move.
 func (v *vigil) keep(ctx context.Context, moving bool) (err error) {
 	if v.beats, err = v.heartbeats(ctx); err != nil {
 		return err
 	}
-	suspects := maps.Clone(v.beats)
-	maps.DeleteFunc(suspects, func(syncer string, stamp int64) bool {
-		_, port, _ := net.SplitHostPort(syncer)
-		old := time.Since(time.Unix(0, stamp)) > deadAfter
-		if v.Shared() {
-			return stamp <= 0 || old && !moving
+	var wait time.Duration
+	for _, stamp := range v.beats {
+		age := max(0, time.Since(time.Unix(0, stamp)))
+		if v.Shared() && moving && stamp > 0 {
+			age = 0
 		}
-		return old || port == v.port
-	})
-	if len(suspects) == 0 {
-		return nil
+		wait = max(wait, v.silence-age)
 	}
-	v.log.Info("making sure that no ccr-syncer is running", "store", v.String(), "wait", v.silence)
-	for started := time.Now(); time.Since(started) < v.silence; {
+	if wait > 0 {
+		v.log.Info("making sure that no ccr-syncer is running", "store", v.String(), "wait", wait.Round(lookEvery))
+	}
+	for started := time.Now(); time.Since(started) < wait; {
 		if err := doris.Sleep(ctx, lookEvery); err != nil {
 			return err
 		}

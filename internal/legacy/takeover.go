@@ -23,8 +23,6 @@ var ErrNoSyncer = errors.New("ccr-syncer has never used it")
 type Takeover struct {
 	From *store.Database
 	To   *store.Store
-	// Port is one that this process listens on. A syncer on SQLite that had it need not be waited for.
-	Port string
 	// Silence replaces DefaultSilence.
 	Silence time.Duration
 	Log     *slog.Logger
@@ -45,7 +43,7 @@ func (t Takeover) Run(ctx context.Context) error {
 		_, _, unfit := r.job()
 		return r.unclaimed() && unfit == nil || r.claim != nil && r.claim.phase == claimed
 	})
-	v := &vigil{oldStore: old, silence: cmp.Or(t.Silence, DefaultSilence), port: t.Port, log: t.Log}
+	v := &vigil{oldStore: old, silence: cmp.Or(t.Silence, DefaultSilence), log: t.Log}
 	if err := v.keep(ctx, moving); err != nil {
 		return err
 	}
