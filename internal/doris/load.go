@@ -50,12 +50,12 @@ func (c *Cluster) StreamLoad(ctx context.Context, l Load) (_ Loaded, err error) 
 	if err != nil {
 		return Loaded{}, err
 	}
-	r := request{op: l.op(), method: http.MethodPut, path: apiPath(l.Database, l.Table, "_stream_load")}
+	r := request{op: l.op(), method: http.MethodPut, path: apiPath(l.Database, routable.Replace(l.Table), "_stream_load")}
 	be, err := c.backendFor(ctx, r, map[string]string{"Expect": "100-continue"})
 	if err != nil {
 		return Loaded{}, err
 	}
-	r.header, r.body = header, body
+	r.path, r.header, r.body = apiPath(l.Database, l.Table, "_stream_load"), header, body
 	var result loadResult
 	if err := c.ask(ctx, be, r, &result); err != nil {
 		if cause := body.failure(); cause != nil && ctx.Err() == nil {
@@ -68,6 +68,10 @@ func (c *Cluster) StreamLoad(ctx context.Context, l Load) (_ Loaded, err error) 
 	}
 	return Loaded{TxnID: result.TxnID, Rows: result.NumberLoadedRows}, nil
 }
+
+// routable takes out of a table's name what an FE's web server refuses in a path, however
+// it is escaped. The FE only picks a BE, which checks the table and the privilege anew.
+var routable = strings.NewReplacer("%", "_", "/", "_", `\`, "_", ";", "_", "\t", "_", "\n", "_")
 
 func (l Load) op() string { return "load into " + Name(l.Database, l.Table) }
 

@@ -67,7 +67,7 @@ func (c *Cluster) secondPhase(ctx context.Context, database string, id int64, op
 		e.kinds = []error{ErrAborted}
 	case containsAny(state, []string{"already committed", "already visible"}):
 		e.kinds = []error{errCommitted}
-	case containsAny(state, []string{"unknown table", "table not found", "check schema compatibility failed"}):
+	case containsAny(state, []string{"table not found", "check schema compatibility failed"}):
 		e.kinds = []error{errOvertaken}
 	case !errors.Is(e, ErrNoTransaction):
 		return loadRefusal(hop, r.op, answer.Msg)
@@ -107,17 +107,9 @@ func (c *Cluster) AwaitLoad(ctx context.Context, database, label string) error {
 
 // OpenLoads returns, by id, the labels of the running and precommitted loads whose labels start with prefix.
 func (c *Cluster) OpenLoads(ctx context.Context, database, prefix string) (map[int64]string, error) {
-	open := map[int64]string{}
-	for _, state := range []string{"prepare", "precommitted"} { // in this order, none slips between the two
-		rows, err := c.query(ctx, fmt.Sprintf("SHOW TRANSACTION FROM %s WHERE status = '%s'", Name(database), state))
-		if err != nil && !errors.Is(err, ErrNoDatabase) {
-			return nil, err
-		}
-		for _, r := range rows {
-			if strings.HasPrefix(r["Label"], prefix) {
-				open[r.int("TransactionId")] = r["Label"]
-			}
-		}
+	open, err := c.txnsIn(ctx, database, prefix, TxnPrepare, TxnPrecommitted)
+	if errors.Is(err, ErrNoDatabase) {
+		err = nil
 	}
-	return open, nil
+	return open, err
 }

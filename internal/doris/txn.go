@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,12 +14,14 @@ import (
 // TxnState is where a transaction stands.
 type TxnState string
 
-// A transaction goes from PREPARE to COMMITTED and VISIBLE, or to ABORTED.
+// A transaction goes from PREPARE to COMMITTED and VISIBLE, or to ABORTED. A load in two
+// phases is PRECOMMITTED between the first two.
 const (
-	TxnPrepare   TxnState = "PREPARE"
-	TxnCommitted TxnState = "COMMITTED"
-	TxnVisible   TxnState = "VISIBLE"
-	TxnAborted   TxnState = "ABORTED"
+	TxnPrepare      TxnState = "PREPARE"
+	TxnPrecommitted TxnState = "PRECOMMITTED"
+	TxnCommitted    TxnState = "COMMITTED"
+	TxnVisible      TxnState = "VISIBLE"
+	TxnAborted      TxnState = "ABORTED"
 	// TxnUnknown is either: never committed and lost with a master, or finished and forgotten.
 	TxnUnknown TxnState = "UNKNOWN"
 )
@@ -103,10 +106,15 @@ func (c *Cluster) TxnState(ctx context.Context, database string, id int64) (TxnS
 
 // OpenTxns returns, by id, the labels of the uncommitted transactions whose labels start with prefix.
 func (c *Cluster) OpenTxns(ctx context.Context, database, prefix string) (map[int64]string, error) {
+	return c.txnsIn(ctx, database, prefix, TxnPrepare)
+}
+
+// txnsIn asks by label, since Doris refuses the condition on status that it offers.
+func (c *Cluster) txnsIn(ctx context.Context, database, prefix string, states ...TxnState) (map[int64]string, error) {
 	rows, err := c.query(ctx, fmt.Sprintf("SHOW TRANSACTION FROM %s WHERE label LIKE %s", Name(database), Escaped(prefix+"%")))
 	open := map[int64]string{}
 	for _, r := range rows {
-		if TxnState(r["TransactionStatus"]) == TxnPrepare && strings.HasPrefix(r["Label"], prefix) {
+		if slices.Contains(states, TxnState(r["TransactionStatus"])) && strings.HasPrefix(r["Label"], prefix) {
 			open[r.int("TransactionId")] = r["Label"]
 		}
 	}

@@ -56,7 +56,7 @@ type reply struct {
 func apiPath(parts ...string) string {
 	path := "/api"
 	for _, part := range parts {
-		path += "/" + url.PathEscape(part)
+		path += "/" + strings.ReplaceAll(url.QueryEscape(part), "+", "%20") // a BE takes a plus for a space
 	}
 	return path
 }
@@ -166,9 +166,9 @@ func (c *Cluster) redirected(from site, r request, location string) (site, error
 	port, err := strconv.Atoi(portText)
 	switch {
 	case err != nil || scheme != "http" && scheme != "https":
-		return from, refusal(c.hop(from.node, from.addr), r.op, "it redirects to something that is no HTTP address with a port")
+		return from, refusal(c.hop(from.node, from.addr), r.op, "it redirects to something that is no HTTP address with a port").also(ErrTemporary)
 	case scheme == "http" && c.secureHTTP():
-		return from, refusal(c.hop(from.node, from.addr), r.op, "it redirects to plain HTTP, but TLS is required; set plain_http to allow it")
+		return from, refusal(c.hop(from.node, from.addr), r.op, "it redirects to plain HTTP, but TLS is required; set plain_http to allow it").also(ErrTemporary)
 	}
 	host, port = c.config.Hosts.resolve(host, port)
 	to := site{node: "BE", scheme: scheme, addr: net.JoinHostPort(host, strconv.Itoa(port))}

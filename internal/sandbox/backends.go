@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/dorisync/dorisync/internal/sandbox/agent"
 	"github.com/dorisync/dorisync/internal/sandbox/be"
 )
 
@@ -39,7 +40,10 @@ func (c *Cluster) startBackend(ctx context.Context) (*be.Backend, error) {
 	defer c.mu.Unlock()
 	host := fmt.Sprintf("127.0.0.%d", len(c.backends)+1)
 	o := c.options
-	b := be.New(be.Config{Host: host, Media: c.media, RTT: o.RTT, Version: o.Version, Logger: o.Logger.With("backend", host)})
+	b := be.New(be.Config{
+		Host: host, Media: c.media, RTT: o.RTT, Version: o.Version, Logger: o.Logger.With("backend", host),
+		Settings: agent.Settings{DiscardLoads: o.DiscardLoads},
+	})
 	if err := b.Start(ctx); err != nil {
 		return nil, err
 	}
@@ -98,7 +102,27 @@ func (c *Cluster) checkBackends(ctx context.Context, db *sql.DB) error {
 
 // usableBackends tells, by heartbeat address, whether each BE is alive and has reported a disk.
 func usableBackends(ctx context.Context, db *sql.DB) (map[string]bool, error) {
-	rows, err := db.QueryContext(ctx, "SHOW BACKENDS")
+	rows, err := readRows(ctx, db, "SHOW BACKENDS")
+	usable := map[string]bool{}
+	for _, row := range rows {
+		hasDisk := !strings.HasPrefix(row["TotalCapacity"], "0")
+		usable[net.JoinHostPort(row["Host"], row["HeartbeatPort"])] = hasDisk && row["Alive"] == "true"
+	}
+	return usable, err
+}
+
+// query runs a statement on the master.
+func (c *Cluster) query(ctx context.Context, statement string) ([]map[string]string, error) {
+	db, err := c.Frontends()[c.Master()].open()
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	return readRows(ctx, db, statement)
+}
+
+func readRows(ctx context.Context, db *sql.DB, statement string) (all []map[string]string, err error) {
+	rows, err := db.QueryContext(ctx, statement)
 	if err != nil {
 		return nil, err
 	}
@@ -107,20 +131,21 @@ func usableBackends(ctx context.Context, db *sql.DB) (map[string]bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	row, cells := map[string]*sql.NullString{}, make([]any, len(names))
-	for i, name := range names {
-		row[name] = new(sql.NullString)
-		cells[i] = row[name]
+	cells := make([]any, len(names))
+	for i := range cells {
+		cells[i] = new(sql.NullString)
 	}
-	usable := map[string]bool{}
 	for rows.Next() {
 		if err := rows.Scan(cells...); err != nil {
 			return nil, err
 		}
-		hasDisk := !strings.HasPrefix(row["TotalCapacity"].String, "0")
-		usable[net.JoinHostPort(row["Host"].String, row["HeartbeatPort"].String)] = hasDisk && row["Alive"].String == "true"
+		row := map[string]string{}
+		for i, name := range names {
+			row[name] = cells[i].(*sql.NullString).String
+		}
+		all = append(all, row)
 	}
-	return usable, rows.Err()
+	return all, rows.Err()
 }
 
 func (f Frontend) open() (*sql.DB, error) {

@@ -25,6 +25,7 @@ type Options struct {
 	FEHome                       string        // run the real FE in this folder instead of the stand-in
 	Version                      string        // the stand-ins act as "2.1" or "3.0"; empty is current
 	Media                        []string      // each BE's disks, HDD or SSD; default HDD
+	DiscardLoads                 bool          // for benchmarks: the BEs count the lines of Stream Loads, and store nothing
 	Logger                       *slog.Logger
 }
 

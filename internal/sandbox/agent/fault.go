@@ -29,19 +29,51 @@ const (
 	Write        Point = "write" // a replica takes a load's rows
 )
 
+// The steps of a Stream Load, in order, on the BE that takes it. A load or a call that is held
+// goes on when it is released, even if its client has hung up.
+const (
+	Load            Point = "load"              // the transaction is open, and no row is read
+	NoTwoPhase      Point = "no-two-phase"      // a load in two phases is refused, as in the cloud
+	TooManyVersions Point = "too-many-versions" // E-235
+	LoadCommit      Point = "load-commit"       // the rows are written, and neither precommitted nor committed
+	LoadCommitted   Point = "load-committed"    // the reply says Fail, though the load is precommitted or committed
+	PublishTimeout  Point = "publish-timeout"   // the reply to a load in one phase says so
+	LoadReply       Point = "load-reply"        // the reply to a load that succeeded is lost
+)
+
+// The second phase. Only a fault with no Table strikes it, since the call names none.
+const (
+	Commit      Point = "commit"       // the FE has not been told
+	CommitReply Point = "commit-reply" // the reply to a commit that succeeded is lost
+	Abort       Point = "abort"
+	AbortReply  Point = "abort-reply"
+)
+
+// LoadPoints lists the points that go by a LoadScope.
+var LoadPoints = []Point{
+	Load, NoTwoPhase, TooManyVersions, LoadCommit, LoadCommitted, PublishTimeout, LoadReply, Commit, CommitReply, Abort, AbortReply,
+}
+
 // Points lists every Point.
-var Points = []Point{
+var Points = append([]Point{
 	Ingest, IngestBinlogInfo, IngestRowsetMeta, IngestSegment, IngestBitmapSubmit, IngestBitmapWorker,
 	IngestCommit, IngestFollower, IngestCleanup, BinlogLost, MakeSnapshot, Cooled, Download, Move, Publish,
 	Alter, Create, Write,
-}
+}, LoadPoints...)
 
-// Fault makes one BE fail, or wait, each time that a tablet in its scope passes a Point.
+// Fault makes one BE fail, or wait, each time that a tablet or a load in its scope passes a Point.
 type Fault struct {
 	Point Point `json:"point"`
 	Hold  bool  `json:"hold,omitempty"`  // wait until the fault is cleared, then go on
 	Times int   `json:"times,omitempty"` // zero is until it is cleared
 	Scope
+	LoadScope
+}
+
+// LoadScope picks Stream Loads by name. An empty field picks all.
+type LoadScope struct {
+	Database string `json:"database,omitempty"`
+	Table    string `json:"table,omitempty"`
 }
 
 // Scope picks tablets. A zero field picks all.
@@ -64,6 +96,8 @@ type Settings struct {
 	AsyncIngest         bool `json:"async_ingest"`
 	SingleReplicaIngest bool `json:"single_replica_ingest"`
 	DisableBinlog       bool `json:"disable_binlog"` // as with enable_feature_binlog = false
+	// DiscardLoads is for benchmarks: a Stream Load's lines are counted as they come, and it commits without rows.
+	DiscardLoads bool `json:"discard_loads"`
 }
 
 // Stats is what a BE holds and has done, for the tablets of a Scope.
@@ -74,9 +108,12 @@ type Stats struct {
 	Snapshots       int `json:"snapshots"`        // neither released nor expired
 
 	// These only grow, also when tablets are dropped.
-	BinlogDownloads   int `json:"binlog_downloads"`   // rowsets served to ingests
-	SnapshotDownloads int `json:"snapshot_downloads"` // tablets served to restores and clones
-	Ingests           int `json:"ingests"`            // that succeeded
-	FailedIngests     int `json:"failed_ingests"`
-	FailedRemovals    int `json:"failed_removals"`
+	BinlogDownloads   int   `json:"binlog_downloads"`   // rowsets served to ingests
+	SnapshotDownloads int   `json:"snapshot_downloads"` // tablets served to restores and clones
+	Ingests           int   `json:"ingests"`            // that succeeded
+	FailedIngests     int   `json:"failed_ingests"`
+	FailedRemovals    int   `json:"failed_removals"`
+	Loads             int   `json:"loads"` // Stream Loads that were precommitted or committed, by table
+	LoadedRows        int64 `json:"loaded_rows"`
+	LoadedBytes       int64 `json:"loaded_bytes"`
 }

@@ -121,6 +121,9 @@ func (c *conversion) apply(row value.Row) (value.Row, error) {
 	}
 	out := eval.All(c.sources, row)
 	for i, cell := range out {
+		if c.sources[i].Type.Kind == value.Float && c.types[i].Kind == value.Double {
+			cell = value.Widen(cell)
+		}
 		var err error
 		if out[i], err = c.types[i].Convert(cell); err != nil {
 			return nil, fmt.Errorf("column_name[%s], %w", c.columns[i].Name, err)

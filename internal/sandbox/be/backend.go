@@ -28,11 +28,12 @@ const (
 
 // Config describes a backend.
 type Config struct {
-	Host    string         // a loopback address; default 127.0.0.1
-	Media   []agent.Medium // a disk for each; default HDD
-	RTT     time.Duration  // delays the replies to ingests, downloads and Stream Loads
-	Version string         // the Doris release to act as; empty is current
-	Logger  *slog.Logger
+	Host     string         // a loopback address; default 127.0.0.1
+	Media    []agent.Medium // a disk for each; default HDD
+	RTT      time.Duration  // delays the replies to ingests, downloads and Stream Loads
+	Version  string         // the Doris release to act as; empty is current
+	Settings agent.Settings // until they are configured
+	Logger   *slog.Logger
 }
 
 // The ports of a BE.
@@ -61,6 +62,7 @@ type Backend struct {
 	files     downloadedFiles
 	faults    faults
 	counters  counters
+	errorLogs errorLogs
 
 	lifecycle sync.Mutex
 	running   atomic.Pointer[process]
@@ -98,7 +100,7 @@ func New(config Config) *Backend {
 	}
 	b := &Backend{config: config, log: config.Logger}
 	b.master.Store(&agent.MasterInfo{})
-	b.settings.Store(&agent.Settings{})
+	b.settings.Store(&config.Settings)
 	b.reportVersion.Store(time.Now().Unix() * 100_000)
 	return b
 }
@@ -263,6 +265,7 @@ func (p *process) httpRoutes() http.Handler {
 	mux.HandleFunc("PUT /api/{db}/{table}/_stream_load", p.far(p.serveStreamLoad))
 	mux.HandleFunc("PUT /api/{db}/{table}/_stream_load_2pc", p.far(p.serveTwoPhase))
 	mux.HandleFunc("PUT /api/{db}/_stream_load_2pc", p.far(p.serveTwoPhase))
+	mux.HandleFunc("GET /api/_load_error_log", p.far(p.errorLogs.serve))
 	p.handleControl(mux)
 	return mux
 }

@@ -115,6 +115,9 @@ func (c *counters) sum(scope agent.Scope) agent.Stats {
 			sum.Ingests += s.Ingests
 			sum.FailedIngests += s.FailedIngests
 			sum.FailedRemovals += s.FailedRemovals
+			sum.Loads += s.Loads
+			sum.LoadedRows += s.LoadedRows
+			sum.LoadedBytes += s.LoadedBytes
 		}
 	}
 	return sum

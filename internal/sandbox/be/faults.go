@@ -1,6 +1,7 @@
 package be
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -38,7 +39,14 @@ func (fs *faults) arm(f agent.Fault) (agent.FaultState, error) {
 	if !slices.Contains(agent.Points, f.Point) {
 		return agent.FaultState{}, fmt.Errorf("unknown fault point %q: give one of %v", f.Point, agent.Points)
 	}
-	if f.Times < 0 {
+	switch ofLoad := slices.Contains(agent.LoadPoints, f.Point); {
+	case ofLoad && f.Scope != agent.Scope{}:
+		return agent.FaultState{}, fmt.Errorf("the point %s goes by database and table, not by ids", f.Point)
+	case !ofLoad && f.LoadScope != agent.LoadScope{}:
+		return agent.FaultState{}, fmt.Errorf("the point %s goes by ids, not by names", f.Point)
+	case f.Table != "" && slices.Contains([]agent.Point{agent.Commit, agent.CommitReply, agent.Abort, agent.AbortReply}, f.Point):
+		return agent.FaultState{}, fmt.Errorf("the point %s knows no table: give only the database", f.Point)
+	case f.Times < 0:
 		return agent.FaultState{}, fmt.Errorf("times is %d: give a count, or 0 for until it is cleared", f.Times)
 	}
 	fs.mu.Lock()
@@ -74,8 +82,19 @@ func (fs *faults) list() []agent.FaultState {
 
 // pass takes a tablet past a point: it waits out each hold there, and returns the first failure.
 func (fs *faults) pass(ctx context.Context, point agent.Point, ids agent.Scope) error {
+	return fs.passIf(ctx, point, func(f agent.Fault) bool { return covers(f.Scope, ids) })
+}
+
+// passLoad is pass for a Stream Load.
+func (fs *faults) passLoad(ctx context.Context, point agent.Point, of agent.LoadScope) error {
+	return fs.passIf(ctx, point, func(f agent.Fault) bool {
+		return cmp.Or(f.Database, of.Database) == of.Database && cmp.Or(f.Table, of.Table) == of.Table
+	})
+}
+
+func (fs *faults) passIf(ctx context.Context, point agent.Point, applies func(agent.Fault) bool) error {
 	for {
-		f := fs.strike(point, ids)
+		f := fs.strike(point, applies)
 		if f == nil {
 			return nil
 		}
@@ -93,11 +112,11 @@ func (fs *faults) pass(ctx context.Context, point agent.Point, ids agent.Scope) 
 	}
 }
 
-func (fs *faults) strike(point agent.Point, ids agent.Scope) *fault {
+func (fs *faults) strike(point agent.Point, applies func(agent.Fault) bool) *fault {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	for _, f := range fs.armed {
-		if f.Point == point && covers(f.Scope, ids) && (f.Times == 0 || f.Hits < f.Times) {
+		if f.Point == point && applies(f.Fault) && (f.Times == 0 || f.Hits < f.Times) {
 			if f.Hits++; f.Hold {
 				f.Waiting++
 			}

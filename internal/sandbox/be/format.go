@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/dorisync/dorisync/internal/sandbox/value"
 )
@@ -44,6 +43,9 @@ func formatOf(h http.Header) (fileFormat, error) {
 	}
 	if paths := h.Get("jsonpaths"); paths != "" && json.Unmarshal([]byte(paths), &f.paths) != nil {
 		return f, failure(invalidArgument, "Invalid json path: %s", paths)
+	}
+	if len(f.enclose) > 1 || len(f.escape) > 1 {
+		return f, failure(invalidArgument, "enclose must be single-char, and so must escape")
 	}
 	if h.Get("compress_type") != "" {
 		return f, failure(invalidArgument, "the sandbox backend reads no compressed data: leave out compress_type")
@@ -78,65 +80,8 @@ func (f *fileFormat) read(body []byte, names []string, defaults []evalFunc, b *b
 	if f.json {
 		return f.readJSON(body, names, defaults, b)
 	}
-	for rest, skip := string(body), f.skipLines; rest != ""; skip-- {
-		var row value.Row
-		line := rest
-		row, rest = f.nextRecord(rest)
-		switch line = strings.TrimSuffix(line[:len(line)-len(rest)], f.lineEnd); {
-		case skip > 0 || line == "":
-		case !utf8.ValidString(line):
-			b.reject(errors.New("only support csv data in utf8 codec"))
-		case len(row) != len(names):
-			b.reject(fmt.Errorf("column count mismatch: expected %d, found %d, in line %.200q", len(names), len(row), line))
-		default:
-			b.rows = append(b.rows, row)
-		}
-	}
+	f.readCSV(string(body), len(names), b)
 	return nil
-}
-
-func (f *fileFormat) nextRecord(s string) (row value.Row, rest string) {
-	for more := true; more; {
-		var enclosed string
-		var wasEnclosed bool
-		if f.enclose != "" && strings.HasPrefix(s, f.enclose) {
-			enclosed, s = f.cutEnclosed(s[len(f.enclose):])
-			wasEnclosed = true
-		}
-		line, after, _ := strings.Cut(s, f.lineEnd)
-		var text string
-		if text, _, more = strings.Cut(line, f.separator); more {
-			s = s[len(text)+len(f.separator):]
-		} else {
-			s = after
-		}
-		if f.trimQuotes && len(text) > 1 && text[0] == '"' && text[len(text)-1] == '"' {
-			text = text[1 : len(text)-1]
-		}
-		if text == `\N` && !wasEnclosed {
-			row = append(row, value.Null)
-		} else {
-			row = append(row, value.Of(enclosed+text))
-		}
-	}
-	return row, s
-}
-
-// cutEnclosed reads up to the closing quote. A quote that is doubled or escaped stands for itself.
-func (f *fileFormat) cutEnclosed(s string) (text, rest string) {
-	var out strings.Builder
-	for s != "" {
-		if after, ok := strings.CutPrefix(s, f.enclose); ok {
-			if s = after; !strings.HasPrefix(s, f.enclose) {
-				break
-			}
-		} else if after, ok := strings.CutPrefix(s, f.escape); ok && after != "" {
-			s = after
-		}
-		out.WriteByte(s[0])
-		s = s[1:]
-	}
-	return out.String(), s
 }
 
 func (f *fileFormat) readJSON(body []byte, names []string, defaults []evalFunc, b *batch) error {

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
@@ -56,8 +58,14 @@ func scanFile(params *agent.FragmentParams, strict bool, read fileReader, b *bat
 	b.transform(func(row value.Row) (value.Row, error) {
 		out := compute(row)
 		for i, j := range copiedFrom {
-			if strict && j >= 0 && row[j].Valid && !out[i].Valid {
-				return nil, fmt.Errorf("column(%s) value is incorrect while strict mode is true, src value is %s", dest[i].Name, row[j])
+			if j < 0 {
+				continue
+			}
+			if dest[i].Type.Kind == value.Boolean {
+				out[i] = castField(dest[i].Type, row[j])
+			}
+			if err := checkCast(dest[i].Name, row[j], out[i]); strict && err != nil {
+				return nil, err
 			}
 		}
 		return out, nil
@@ -67,6 +75,21 @@ func scanFile(params *agent.FragmentParams, strict bool, read fileReader, b *bat
 	}
 	b.fields = dest
 	return b.toSinkSlots(&params.Fragment)
+}
+
+// castField casts a file's text, for which a number other than 0 or 1 is no BOOLEAN.
+func castField(t value.Type, field value.Value) value.Value {
+	if t.Kind == value.Boolean && field.Valid {
+		return value.ParseBool(field.Text)
+	}
+	return eval.Cast(t, field)
+}
+
+func checkCast(column string, field, cast value.Value) error {
+	if field.Valid && !cast.Valid {
+		return fmt.Errorf("column(%s) value is incorrect while strict mode is true, src value is %.200s", column, field)
+	}
+	return nil
 }
 
 func fileParams(params *agent.FragmentParams, node int32) agent.FileParams {
@@ -136,7 +159,7 @@ func mapByHeaders(put *agent.StreamLoadPutRequest, schema *agent.SinkSchema, rea
 }
 
 // compute gives each row the mapping's value. Unless the load is strict, a value that does not
-// fit its column becomes NULL.
+// fit its column becomes NULL, or is cut to as many characters as the column has bytes.
 func (b *batch) compute(m eval.Mapping, base []agent.Column, strict bool) error {
 	source := agent.Ref(m.Name)
 	if m.Expr != nil {
@@ -147,15 +170,26 @@ func (b *batch) compute(m eval.Mapping, base []agent.Column, strict bool) error 
 		return err
 	}
 	var t value.Type
-	if i := tablet.Find(base, m.Name); i >= 0 && (!strict || m.Expr != nil) {
+	if i := tablet.Find(base, m.Name); i >= 0 {
 		t = base[i].ValueType()
+	}
+	cast := castField
+	if m.Expr != nil {
+		cast = eval.Cast
 	}
 	at := b.fields.Find(m.Name)
 	if at < 0 {
 		at, b.fields = len(b.fields), append(b.fields, eval.Field{Name: m.Name, Slot: noSlot})
 	}
 	b.transform(func(row value.Row) (value.Row, error) {
-		v := eval.Cast(t, e.Eval(row))
+		given := e.Eval(row)
+		v := cast(t, given)
+		if err := checkCast(m.Name, given, v); strict && m.Expr == nil && err != nil {
+			return nil, err
+		}
+		if !strict && t.Kind.IsText() && t.Len > 0 && utf8.RuneCountInString(v.Text) > t.Len {
+			v.Text = string([]rune(v.Text)[:t.Len])
+		}
 		if at == len(row) {
 			return append(row, v), nil
 		}
@@ -174,6 +208,9 @@ func headerMappings(put *agent.StreamLoadPutRequest, base []agent.Column) ([]eva
 	}
 	var computed, fields []eval.Mapping
 	for _, m := range mappings {
+		if strings.Contains(m.Name, ".") {
+			m.Name = strconv.Quote(m.Name) // Doris leaves it in quotes, so that it names no column
+		}
 		if m.Expr != nil {
 			computed = append(computed, m)
 		} else {

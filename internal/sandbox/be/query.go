@@ -187,6 +187,12 @@ func (e *execution) sinkToClient(b *batch) error {
 		if err := b.project(output, make(eval.Fields, len(output))); err != nil {
 			return err
 		}
+		for i, expr := range output {
+			t := expr.Nodes[0].Type.ValueType()
+			for _, row := range b.rows {
+				row[i] = t.Show(row[i])
+			}
+		}
 	}
 	select {
 	case e.query.results <- b.rows:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -29,24 +30,32 @@ type loadReply struct {
 	NumberLoadedRows       int64
 	NumberFilteredRows     int64
 	NumberUnselectedRows   int64
-	LoadBytes              int
+	LoadBytes              int64
 	LoadTimeMs             int64
 	BeginTxnTimeMs         int64
 	StreamLoadPutTimeMs    int64
 	ReadDataTimeMs         int64
 	WriteDataTimeMs        int64
 	CommitAndPublishTimeMs int64
+	ErrorURL               string `json:",omitempty"`
 	FirstErrorMsg          string `json:",omitempty"`
 }
 
 // A streamLoad is one PUT of rows. The BE drives its transaction.
 type streamLoad struct {
 	*process
-	header http.Header
-	put    agent.StreamLoadPutRequest
-	dbID   int64
-	reply  loadReply
+	header        http.Header
+	put           agent.StreamLoadPutRequest
+	body          io.Reader
+	dbID, tableID int64
+	reply         loadReply
 }
+
+func (l *streamLoad) scope() agent.LoadScope {
+	return agent.LoadScope{Database: l.put.DB, Table: l.put.Table}
+}
+
+func (l *streamLoad) twoPhase() bool { return l.header.Get("two_phase_commit") == "true" }
 
 func (p *process) serveStreamLoad(w http.ResponseWriter, r *http.Request) {
 	user, password, ok := basicAuth(w, r)
@@ -56,23 +65,23 @@ func (p *process) serveStreamLoad(w http.ResponseWriter, r *http.Request) {
 	id := wire.UniqueID{Hi: rand.Int64(), Lo: rand.Int64()}
 	userIP, _, _ := net.SplitHostPort(r.RemoteAddr)
 	l := &streamLoad{
-		process: p, header: r.Header,
+		process: p, header: r.Header, body: r.Body,
 		put: agent.StreamLoadPutRequest{
 			User: user, Password: password, UserIP: userIP, DB: r.PathValue("db"), Table: r.PathValue("table"),
 			LoadID: id, FileType: agent.FileStream, BackendID: p.ID(), RPCTimeoutMS: callTimeout.Milliseconds(),
 		},
 		reply: loadReply{
 			TxnID: -1, Label: cmp.Or(r.Header.Get("label"), fmt.Sprintf("%016x-%016x", id.Hi, id.Lo)),
-			Comment: r.Header.Get("comment"), TwoPhaseCommit: strconv.FormatBool(isTrue(r.Header, "two_phase_commit")),
-			Status: "Success", Message: "OK",
+			Comment: r.Header.Get("comment"), Status: "Success", Message: "OK",
 		},
 	}
+	l.reply.TwoPhaseCommit = strconv.FormatBool(l.twoPhase())
 	stop := stopwatch(&l.reply.LoadTimeMs)
-	body, err := readBody(w, r)
-	if l.reply.LoadBytes = len(body); err == nil {
-		err = l.run(p.ctx, body) // it goes on if the client hangs up
-	}
+	err := l.run(p.ctx) // once it has all rows, it goes on if the client hangs up
 	stop()
+	if err == nil {
+		p.mayLoseReply(agent.LoadReply, l.scope())
+	}
 	if err != nil {
 		outcomes := map[wire.Code]string{wire.PublishTimeout: "Publish Timeout", wire.LabelAlreadyExists: "Label Already Exists"}
 		l.reply.Status, l.reply.Message = cmp.Or(outcomes[statusOf(err).Code], "Fail"), tagged(err)
@@ -95,7 +104,7 @@ func stopwatch(ms *int64) func() {
 
 func isTrue(h http.Header, name string) bool { return strings.EqualFold(h.Get(name), "true") }
 
-func (l *streamLoad) run(ctx context.Context, body []byte) error {
+func (l *streamLoad) run(ctx context.Context) error {
 	options, err := l.readHeaders()
 	if err != nil {
 		return err
@@ -103,11 +112,12 @@ func (l *streamLoad) run(ctx context.Context, body []byte) error {
 	if err := l.begin(ctx, options.timeout); err != nil {
 		return err
 	}
-	infos, err := l.store(ctx, options, body)
+	infos, err := l.store(ctx, options)
+	committed := false
 	if err == nil {
-		err = l.commit(ctx, infos)
+		committed, err = l.finish(ctx, infos)
 	}
-	if err != nil && statusOf(err).Code != wire.PublishTimeout {
+	if !committed {
 		put := &l.put
 		l.rollBack(ctx, &agent.LoadTxnRollbackRequest{
 			User: put.User, Password: put.Password, UserIP: put.UserIP, DB: put.DB, Table: put.Table,
@@ -121,52 +131,6 @@ func (p *process) rollBack(ctx context.Context, req *agent.LoadTxnRollbackReques
 	if err := tellMaster(ctx, p, p.loadRPC, "loadTxnRollback", req); err != nil {
 		p.log.Warn("a failed load is left to time out", "txn", req.TxnID, "error", err)
 	}
-}
-
-type loadOptions struct {
-	format         fileFormat
-	timeout        int64
-	maxFilterRatio float64
-}
-
-func (l *streamLoad) readHeaders() (loadOptions, error) {
-	h, put := l.header, &l.put
-	format, err := formatOf(h)
-	if err != nil {
-		return loadOptions{}, err
-	}
-	options := loadOptions{format: format}
-	if options.timeout, err = strconv.ParseInt(cmp.Or(h.Get("timeout"), "0"), 10, 32); err != nil || options.timeout < 0 {
-		return options, failure(invalidArgument, "Invalid timeout format: give seconds")
-	}
-	options.maxFilterRatio, err = strconv.ParseFloat(cmp.Or(h.Get("max_filter_ratio"), "0"), 64)
-	if err != nil || !(options.maxFilterRatio >= 0 && options.maxFilterRatio <= 1) {
-		return options, failure(invalidArgument, "Invalid max_filter_ratio: give 0 to 1")
-	}
-	if format.json {
-		put.Format = agent.FormatJSON
-	}
-	put.Columns, put.Where, put.JSONPaths = h.Get("columns"), h.Get("where"), h.Get("jsonpaths")
-	put.DeleteCondition, put.HiddenColumns = h.Get("delete"), h.Get("hidden_columns")
-	put.SequenceColumn, put.Strict = h.Get("function_column.sequence_col"), isTrue(h, "strict_mode")
-	put.Partitions = cmp.Or(h.Get("partitions"), h.Get("temporary_partitions"))
-	put.TempPartitions = h.Get("temporary_partitions") != ""
-	if isTrue(h, "partial_columns") || strings.EqualFold(h.Get("unique_key_update_mode"), "UPDATE_FIXED_COLUMNS") {
-		put.PartialUpdate, put.UpdateMode = true, agent.UpdateFixedColumns
-	}
-	mergeTypes := map[string]int32{"": agent.MergeAppend, "APPEND": agent.MergeAppend, "MERGE": agent.MergeMerge, "DELETE": agent.MergeDelete}
-	var known bool
-	switch put.MergeType, known = mergeTypes[strings.ToUpper(h.Get("merge_type"))]; {
-	case !known:
-		err = failure(invalidArgument, "Invalid merge type %s", h.Get("merge_type"))
-	case put.MergeType == agent.MergeMerge && put.DeleteCondition == "":
-		err = failure(invalidArgument, "Excepted DELETE ON clause when merge type is MERGE.")
-	case put.MergeType != agent.MergeMerge && put.DeleteCondition != "":
-		err = failure(invalidArgument, "Not support DELETE ON clause when merge type is not MERGE.")
-	case put.TempPartitions && h.Get("partitions") != "":
-		err = failure(invalidArgument, "Can not specify both partitions and temporary partitions")
-	}
-	return options, err
 }
 
 func (l *streamLoad) begin(ctx context.Context, timeout int64) error {
@@ -201,15 +165,30 @@ func (l *streamLoad) plan(ctx context.Context) (*agent.FragmentParams, error) {
 	return res.Params, nil
 }
 
-func (l *streamLoad) store(ctx context.Context, options loadOptions, body []byte) ([]wire.TabletCommitInfo, error) {
+func (l *streamLoad) store(ctx context.Context, options loadOptions) ([]wire.TabletCommitInfo, error) {
 	params, err := l.plan(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer stopwatch(&l.reply.WriteDataTimeMs)()
-	b := new(batch)
-	read := func(names []string, defaults []evalFunc) error { return options.format.read(body, names, defaults, b) }
 	sink := params.Fragment.Sink.Table
+	l.tableID = sink.TableID
+	if err := l.admit(ctx); err != nil {
+		return nil, err
+	}
+	defer stopwatch(&l.reply.WriteDataTimeMs)()
+	if l.settings.Load().DiscardLoads {
+		l.reply.NumberTotalRows, err = options.format.count(l)
+		l.reply.NumberLoadedRows = l.reply.NumberTotalRows
+		return []wire.TabletCommitInfo{}, err
+	}
+	b := new(batch)
+	read := func(names []string, defaults []evalFunc) error {
+		body, err := io.ReadAll(http.MaxBytesReader(nil, io.NopCloser(l), maxBody))
+		if err != nil {
+			return err
+		}
+		return options.format.read(body, names, defaults, b)
+	}
 	if params.Fragment.Plan != nil {
 		err = scanFile(params, l.put.Strict, read, b)
 	} else {
@@ -219,55 +198,74 @@ func (l *streamLoad) store(ctx context.Context, options loadOptions, body []byte
 		return nil, err
 	}
 	infos, err := l.sink(ctx, sink, b, options.maxFilterRatio)
-	r := &l.reply
-	r.NumberLoadedRows, r.NumberFilteredRows, r.NumberUnselectedRows = int64(len(b.rows)), b.filtered, b.unselected
-	r.NumberTotalRows, r.FirstErrorMsg = r.NumberLoadedRows+b.filtered+b.unselected, b.firstError
+	if l.account(b, err == nil); statusOf(err).Code == dataQualityError {
+		err = failure(dataQualityError, "too many filtered rows") // the reason is in other fields
+	}
 	return infos, err
+}
+
+// admit takes the load past the faults that strike before its rows are read.
+func (l *streamLoad) admit(ctx context.Context) error {
+	if err := l.faults.passLoad(ctx, agent.Load, l.scope()); err != nil {
+		return err
+	}
+	if l.twoPhase() && l.faults.passLoad(ctx, agent.NoTwoPhase, l.scope()) != nil {
+		return failure(wire.NotImplemented, "stream load 2pc is unsupported for mow table")
+	}
+	if l.faults.passLoad(ctx, agent.TooManyVersions, l.scope()) != nil {
+		return failure(tooManyVersions, "failed to init rowset builder. version count: 2001, exceed limit: 2000")
+	}
+	return nil
+}
+
+// Read reads the request's body.
+func (l *streamLoad) Read(p []byte) (int, error) {
+	n, err := l.body.Read(p)
+	if l.reply.LoadBytes += int64(n); err != nil && err != io.EOF {
+		err = failure(wire.Cancelled, "sender is gone: %v", err)
+	}
+	return n, err
+}
+
+func (l *streamLoad) account(b *batch, stored bool) {
+	r := &l.reply
+	r.NumberTotalRows, r.NumberFilteredRows, r.NumberUnselectedRows = int64(len(b.rows))+b.filtered+b.unselected, b.filtered, b.unselected
+	if stored {
+		r.NumberLoadedRows = int64(len(b.rows))
+	}
+	if b.filtered > 0 {
+		r.ErrorURL = "http://" + l.HTTPAddr() + "/api/_load_error_log?file=" + l.errorLogs.add(r.TxnID, b.firstError)
+	}
+	if !stored && l.config.Version == "" {
+		r.FirstErrorMsg = b.firstError
+	}
+}
+
+// finish takes a load that has its rows past its commit, and the faults on either side of that.
+func (l *streamLoad) finish(ctx context.Context, infos []wire.TabletCommitInfo) (committed bool, err error) {
+	if err := l.faults.passLoad(ctx, agent.LoadCommit, l.scope()); err != nil {
+		return false, err
+	}
+	if err = l.commit(ctx, infos); err != nil && statusOf(err).Code != wire.PublishTimeout {
+		return false, err
+	}
+	l.counters.add(agent.Scope{TableID: l.tableID}, func(s *agent.Stats) {
+		s.Loads, s.LoadedRows, s.LoadedBytes = s.Loads+1, s.LoadedRows+l.reply.NumberLoadedRows, s.LoadedBytes+l.reply.LoadBytes
+	})
+	if !l.twoPhase() && l.faults.passLoad(ctx, agent.PublishTimeout, l.scope()) != nil {
+		err = failure(wire.PublishTimeout, "transaction commit successfully, BUT data will be visible later")
+	}
+	return true, cmp.Or(l.faults.passLoad(ctx, agent.LoadCommitted, l.scope()), err)
 }
 
 func (l *streamLoad) commit(ctx context.Context, infos []wire.TabletCommitInfo) error {
 	defer stopwatch(&l.reply.CommitAndPublishTimeMs)()
 	method, put := "loadTxnCommit", &l.put
-	if isTrue(l.header, "two_phase_commit") {
+	if l.twoPhase() {
 		method = "loadTxnPreCommit"
 	}
 	return tellMaster(ctx, l.process, l.loadRPC, method, &agent.LoadTxnCommitRequest{
 		User: put.User, Password: put.Password, UserIP: put.UserIP, DB: put.DB, Table: put.Table,
 		TxnID: put.TxnID, DBID: l.dbID, Sync: true, CommitInfos: infos, RPCTimeoutMS: put.RPCTimeoutMS,
 	})
-}
-
-// serveTwoPhase commits or aborts a load that was pre-committed.
-func (p *process) serveTwoPhase(w http.ResponseWriter, r *http.Request) {
-	user, password, ok := basicAuth(w, r)
-	if !ok {
-		return
-	}
-	req := &agent.LoadTxn2PCRequest{
-		User: user, Password: password, DB: r.PathValue("db"), RPCTimeoutMS: callTimeout.Milliseconds(),
-		Label: r.Header.Get("label"), Operation: r.Header.Get("txn_operation"),
-	}
-	req.UserIP, _, _ = net.SplitHostPort(r.RemoteAddr)
-	subject := "label [" + req.Label + "]"
-	var err error
-	if id := r.Header.Get("txn_id"); id != "" || req.Label == "" {
-		subject = "transaction [" + id + "]"
-		req.TxnID, err = strconv.ParseInt(id, 10, 64)
-	}
-	switch {
-	case err != nil:
-		err = errors.New("give a txn_id that is a number, or a label")
-	case req.Operation != "commit" && req.Operation != "abort":
-		err = errors.New("transaction operation should be 'commit' or 'abort'")
-	default:
-		err = tellMaster(p.ctx, p, p.loadRPC, "loadTxn2PC", req)
-	}
-	reply := struct {
-		Status  string `json:"status"`
-		Message string `json:"msg"`
-	}{"Success", subject + " " + req.Operation + " successfully."}
-	if err != nil {
-		reply.Status, reply.Message = cmp.Or(codeNames[statusOf(err).Code], "Fail"), err.Error()
-	}
-	writeIndented(w, reply)
 }

@@ -32,10 +32,12 @@ func TestStreamLoad(t *testing.T) {
 	for _, test := range []struct{ headers, body, want string }{
 		{"label:plain", "2\tb\n3\t\\N\n\n", "1=old 2=b 3=NULL"},
 		{`column_separator:\x01 | line_delimiter:;; | format:csv_with_names`, "k\x01v;;2\x01b", "1=old 2=b"},
-		{`column_separator:, | enclose:"`, "2,\"a,\"\"\nb\"\n3,\"\\N\"", "1=old 2=a,\"\nb 3=\\N"},
+		{`column_separator:, | enclose:"`, "2,\"a,\"\"\nb\"\n3,\"\\N\"", "1=old 2=a,\"\"\nb 3=NULL"},
+		{`enclose:" | escape:\`, "\ufeff2\t\"\"\"\\\"\t\\n\"\r\n3\t\"\\\\N\"", "1=old 2=\"\"\tn 3=\\N"},
+		{"label:cut", "2\tfar too long", "1=old 2=far too "},
 		{"columns:raw, k = raw * 2 | where:k > 2", "1\n2", "1=old 4=dflt"},
 		{"columns:k, v, k = k / 2 + 0.5, v = concat(k, v)", "3\tx", "1=old 2=2x"},
-		{"max_filter_ratio:0.8", "x\ta\n2\tfar too long\n100\ta\n3\n4\td", "1=old 4=d"},
+		{"max_filter_ratio:0.8 | strict_mode:true", "x\ta\n2\tfar too long\n100\ta\n3\n4\td", "1=old 4=d"},
 		{"merge_type:DELETE", "1\tany", ""},
 		{"merge_type:MERGE | columns:k,v,op | delete:op = 'd'", "1\ta\td\n2\tb\ti", "2=b"},
 		{"hidden_columns:" + agent.DeleteSignColumn, "1\ta\t1", ""},
@@ -70,7 +72,7 @@ func TestStreamLoadEndsItsTransaction(t *testing.T) {
 	} {
 		reply := c.streamLoad(test.headers, test.body)
 		c.mu.Lock()
-		if ended := strings.Join(c.ended, " "); !strings.Contains(reply.Message, test.message) || ended != test.ended {
+		if ended := strings.Join(c.ended, " "); !strings.Contains(reply.Message+reply.FirstErrorMsg, test.message) || ended != test.ended {
 			t.Errorf("%s: got %q and %q, want %q and %q", test.headers, reply.Message, ended, test.message, test.ended)
 		}
 		c.ended = nil

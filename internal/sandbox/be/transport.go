@@ -62,6 +62,7 @@ var codeNames = map[wire.Code]string{
 const (
 	invalidArgument  wire.Code = 33
 	dataQualityError wire.Code = 46
+	tooManyVersions  wire.Code = -235
 )
 
 // tagged puts the name of its code before an error's text, as Doris does.

@@ -3,9 +3,11 @@ package fe
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/dorisync/dorisync/internal/sandbox/fe/catalog"
@@ -51,8 +53,13 @@ func (c *Cluster) authenticated(handle func(*http.Request) (any, error)) http.Ha
 		switch to, moved := data.(*url.URL); {
 		case denied != nil:
 			reply(w, http.StatusUnauthorized, "Unauthorized", "Access denied for "+user+"@"+host)
+		case err != nil && r.Method == http.MethodPut:
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(fields{"status": "FAILED", "msg": err.Error()})
+		case errors.Is(err, errNoLabel):
+			reply(w, http.StatusForbidden, "Bad Request", err.Error())
 		case err != nil:
-			reply(w, 1, catalog.Message(err), nil)
+			reply(w, 1, "Error", catalog.Message(err))
 		case moved:
 			to.User = url.UserPassword(user, password)
 			w.Header().Set("Location", to.String())
@@ -64,6 +71,9 @@ func (c *Cluster) authenticated(handle func(*http.Request) (any, error)) http.Ha
 }
 
 func (c *Cluster) redirectLoad(r *http.Request) (any, error) {
+	if err := c.checkLoadRequest(r); err != nil {
+		return nil, err
+	}
 	b, err := c.coordinator()
 	if err != nil {
 		return nil, err
@@ -73,10 +83,32 @@ func (c *Cluster) redirectLoad(r *http.Request) (any, error) {
 	return &to, nil
 }
 
+func (c *Cluster) checkLoadRequest(r *http.Request) error {
+	user, _, _ := r.BasicAuth()
+	host, _, _ := net.SplitHostPort(r.RemoteAddr)
+	switch secondPhase := strings.HasSuffix(r.URL.Path, "_2pc"); {
+	case secondPhase && r.Header.Get("txn_id")+r.Header.Get("label") == "":
+		return failure{text: "No transaction id or label selected."}
+	case secondPhase && r.Header.Get("txn_operation") == "":
+		return failure{text: "No transaction operation('commit' or 'abort') selected."}
+	case secondPhase:
+	case r.Header["Expect"] == nil:
+		return failure{text: "There is no 100-continue header"}
+	case !c.findAccount(user, host).may(privLoad, r.PathValue("db"), r.PathValue("table")):
+		return failure{text: "Access denied; you need (at least one of) the (Admin_priv,Load_priv) privilege(s) for this operation"}
+	}
+	return nil
+}
+
+var errNoLabel = failure{text: "No label selected"}
+
 func (c *Cluster) loadState(r *http.Request) (any, error) {
-	db, err := c.callDatabase(r.PathValue("db"), 0)
-	if err != nil {
-		return nil, err
+	if r.URL.Query().Get("label") == "" {
+		return nil, errNoLabel
+	}
+	db := c.databases[r.PathValue("db")]
+	if db == nil {
+		return nil, catalog.NotFound("unknown databases, dbName=%s", r.PathValue("db"))
 	}
 	if tx := db.txns.newest(r.URL.Query().Get("label")); tx != nil {
 		return tx.state.String(), nil

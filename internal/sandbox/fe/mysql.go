@@ -6,7 +6,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"net"
+	"strconv"
 	"strings"
 	"time"
 
@@ -168,6 +170,7 @@ func (s *session) answer(text string, encode func([]catalog.Type, value.Row) []b
 var fieldTypes = map[catalog.Kind]uint8{
 	catalog.Boolean: mysql.MYSQL_TYPE_TINY, catalog.TinyInt: mysql.MYSQL_TYPE_TINY, catalog.SmallInt: mysql.MYSQL_TYPE_SHORT,
 	catalog.Int: mysql.MYSQL_TYPE_LONG, catalog.BigInt: mysql.MYSQL_TYPE_LONGLONG,
+	catalog.Float: mysql.MYSQL_TYPE_FLOAT, catalog.Double: mysql.MYSQL_TYPE_DOUBLE,
 }
 
 func fieldType(t catalog.Type) uint8 {
@@ -208,6 +211,19 @@ func textRow(_ []catalog.Type, row value.Row) (data []byte) {
 	return data
 }
 
+func bitsOf(t catalog.Type, text string) uint64 {
+	f, _ := strconv.ParseFloat(text, 64) // the text is canonical
+	switch t.Kind {
+	case catalog.Float:
+		return uint64(math.Float32bits(float32(f)))
+	case catalog.Double:
+		return math.Float64bits(f)
+	}
+	var n int64
+	_, _ = fmt.Sscan(text, &n)
+	return uint64(n)
+}
+
 func binaryRow(types []catalog.Type, row value.Row) []byte {
 	const reservedBits = 2
 	data := make([]byte, 1+(len(row)+reservedBits+7)/8)
@@ -217,9 +233,7 @@ func binaryRow(types []catalog.Type, row value.Row) []byte {
 		case !v.Valid:
 			data[1+bit/8] |= 1 << (bit % 8)
 		case fixed:
-			var n int64
-			_, _ = fmt.Sscan(v.Text, &n)
-			data = append(data, binary.LittleEndian.AppendUint64(nil, uint64(n))[:types[i].Size()]...)
+			data = append(data, binary.LittleEndian.AppendUint64(nil, bitsOf(types[i], v.Text))[:types[i].Size()]...)
 		default:
 			data = append(data, mysql.PutLengthEncodedString([]byte(v.Text))...)
 		}

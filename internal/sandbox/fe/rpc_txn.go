@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -176,6 +177,12 @@ func (f *frontend) streamLoadPut(_ context.Context, req *agent.StreamLoadPutRequ
 	if err != nil || tx == nil {
 		return nil, cmp.Or(err, refuse("txn does not exist: %d", req.TxnID))
 	}
+	if err := checkLoadMode(t, req); err != nil {
+		return nil, err
+	}
+	if req.PartialUpdate {
+		tx.partial = slices.Clone(t.Columns())
+	}
 	params := &agent.FragmentParams{}
 	if params.Fragment.Sink.Table, err = c.planLoad(tx, tx.id, t, parts, named.Names == nil); err != nil {
 		return nil, err
@@ -201,7 +208,9 @@ func (f *frontend) loadTxnPreCommit(_ context.Context, req *agent.LoadTxnCommitR
 	if err != nil || tx.state == precommitted {
 		return nil, err
 	}
-	if tx.state != prepared {
+	if tx.state == aborted {
+		return nil, refuse("%s", tx.reason)
+	} else if tx.state != prepared {
 		return nil, notPrecommitted(tx)
 	}
 	if err = c.stage(tx, tx.whole(req.CommitInfos)); err == nil {
@@ -209,46 +218,6 @@ func (f *frontend) loadTxnPreCommit(_ context.Context, req *agent.LoadTxnCommitR
 		tx.state, tx.precommittedAt = precommitted, time.Now()
 	}
 	return nil, err
-}
-
-func notPrecommitted(tx *txn) error {
-	switch tx.state {
-	case aborted:
-		return refuse("transaction [%d] is already aborted. abort reason: %s", tx.id, tx.reason)
-	case prepared:
-		return refuse("transaction [%d] is prepare, not pre-committed.", tx.id)
-	default:
-		return refuse("transaction [%d] is already %s, not pre-committed.", tx.id, strings.ToLower(tx.state.String()))
-	}
-}
-
-func (f *frontend) loadTxn2PC(_ context.Context, req *agent.LoadTxn2PCRequest) (*agent.Result, error) {
-	c, id := f.cluster, req.TxnID
-	if db := c.databases[req.DB]; db != nil && id == 0 {
-		switch tx := db.txns.newest(req.Label); {
-		case tx == nil:
-			return nil, refuse("transaction not found, label=%s", req.Label)
-		case tx.state == aborted || tx.state == visible:
-			return nil, refuse("running transaction not found, label=%s", req.Label)
-		default:
-			id = tx.id
-		}
-	}
-	tx, err := c.callTxn(credentials{req.User, req.Password, req.UserIP}, req.DB, 0, id)
-	switch {
-	case err != nil:
-		return nil, err
-	case req.Operation == "abort" && tx.state == visible:
-		return nil, refuse("transaction [%d] is already VISIBLE, could not abort.", id)
-	case req.Operation == "abort":
-		return nil, c.abort(tx, "User Abort")
-	case req.Operation != "commit":
-		return nil, refuse("transaction operation should be 'commit' or 'abort'")
-	case tx.state != precommitted:
-		return nil, notPrecommitted(tx)
-	}
-	c.startPublishing(tx)
-	return nil, nil
 }
 
 func (f *frontend) loadTxnRollback(ctx context.Context, req *agent.LoadTxnRollbackRequest) (*wire.Result, error) {

@@ -14,7 +14,19 @@ import (
 	"github.com/dorisync/dorisync/internal/sandbox/value"
 )
 
-func (s *stmt) selectRows() (*result, error) { return s.evaluate(s.Query) }
+func (s *stmt) selectRows() (*result, error) {
+	r, err := s.evaluate(s.Query)
+	if err != nil || s.old() { // older versions print all digits
+		return r, err
+	}
+	for i, column := range r.columns {
+		t := query.ValueType(column.Type)
+		for _, row := range r.rows {
+			row[i] = t.Show(row[i])
+		}
+	}
+	return r, nil
+}
 
 func (s *stmt) evaluate(q *syntax.Query) (*result, error) {
 	plan, err := query.Bind(q, s)

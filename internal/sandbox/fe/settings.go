@@ -43,6 +43,7 @@ var settings = []setting{
 	{"restore_download_snapshot_batch_size", "10", "int", true, true},
 	{"restore_reset_index_id", "false", "boolean", true, true},
 	{"skip_localhost_auth_check", "false", "boolean", false, false},
+	{"stream_load_default_precommit_timeout_second", "3600", "int", true, true},
 	{"stream_load_default_timeout_second", "259200", "int", true, true},
 	{"streaming_label_keep_max_second", "43200", "int", true, true},
 	{"table_name_length_limit", "64", "int", false, true},

@@ -193,7 +193,7 @@ func (s *stmt) showColumns() (*result, error) {
 	r := newResult("Field Type Collation Null Key Default Extra Privileges Comment")
 	for _, c := range s.shown(t.Columns()) {
 		typ := c.Type.String()
-		if c.Type.IsTime() {
+		if c.Type.IsTime() || c.Type.IsDecimal() {
 			typ = c.Type.Internal()
 		}
 		r.add(c.Name, typ, "", strings.ToUpper(yesNo(c.Nullable)), strings.ToUpper(yesNo(c.Key)), c.Default, c.Agg, "", c.Comment)

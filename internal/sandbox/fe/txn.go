@@ -48,6 +48,7 @@ type txn struct {
 	done            chan struct{} // closed when it is visible, aborted or forgotten
 
 	indexes map[int64][]int64 // by table, those that the load was planned for
+	partial catalog.Columns   // the schema that a partial update was planned for
 	subIDs  []int64
 	writes  []write
 	publishing
@@ -223,6 +224,13 @@ func (c *Cluster) abortCoordinated(b *backend) {
 	}
 }
 
+func (c *Cluster) timedOut(tx *txn, now time.Time) bool {
+	if tx.state == precommitted {
+		return now.Sub(tx.precommittedAt) > c.seconds("stream_load_default_precommit_timeout_second")
+	}
+	return now.Sub(tx.begun) > time.Duration(tx.timeout)*time.Second
+}
+
 // expireTxns aborts the transactions that timed out, and forgets the oldest finished ones.
 func (c *Cluster) expireTxns(db *database, now time.Time) {
 	log := &db.txns
@@ -232,7 +240,7 @@ func (c *Cluster) expireTxns(db *database, now time.Time) {
 			for _, t := range tx.tables {
 				log.backlog[t.ID]++
 			}
-		} else if now.Sub(tx.begun) > time.Duration(tx.timeout)*time.Second {
+		} else if c.timedOut(tx, now) {
 			_ = c.abort(tx, "timeout by txn manager") // cannot fail in this state
 		}
 	}
@@ -362,7 +370,7 @@ func (c *Cluster) commit(tx *txn, subs []wire.SubTxnInfo, explicit bool) error {
 	case aborted:
 		return refuse("transaction [%d] is already aborted. abort reason: %s", tx.id, tx.reason)
 	case prepared:
-		if err := c.stage(tx, subs); err != nil {
+		if err := cmp.Or(tx.checkSchema(), c.stage(tx, subs)); err != nil {
 			return err
 		}
 		c.startPublishing(tx)

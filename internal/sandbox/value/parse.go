@@ -25,11 +25,16 @@ func (t Type) Parse(text string) (Value, error) {
 		return Null, fmt.Errorf("%.64q is not a valid %s", text, t.Kind)
 	case (t.Kind == Char || t.Kind == Varchar) && t.Len > 0 && len(text) > t.Len:
 		return Null, fmt.Errorf("%w: %d bytes for %s(%d)", ErrTooLong, len(text), t.Kind, t.Len)
+	case t.Kind == String && len(text) > maxString:
+		return Null, fmt.Errorf("%w: %d bytes, and a STRING holds %d", ErrTooLong, len(text), maxString)
 	}
 	return Of(canonical), nil
 }
 
-// ErrTooLong marks a text that does not fit its CHAR or VARCHAR.
+// maxString is the default of a BE's string_type_length_soft_limit_bytes.
+const maxString = 10 << 20
+
+// ErrTooLong marks a text that does not fit its column.
 var ErrTooLong = errors.New("the length of input is too long than schema")
 
 // Convert turns a value of any type into one of type t. NULL stays NULL.
@@ -61,10 +66,12 @@ func (t Type) parse(text string) (string, bool) {
 		return t.parseDecimal(s)
 	case k == Float || k == Double:
 		f, err := strconv.ParseFloat(s, 64)
-		return t.formatFloat(f), err == nil
+		return t.formatFloat(f), err == nil || errors.Is(err, strconv.ErrRange)
 	case k.IsTime():
 		when, ok := ParseTime(s)
-		return t.FormatTime(when), ok
+		text = t.FormatTime(when)
+		// Rounding can pass the year 9999, and to Doris the year 0 is no leap year.
+		return text, ok && text[4] == '-' && !strings.HasPrefix(text, "0000-02-29")
 	case k == IPv4 || k == IPv6:
 		addr, err := netip.ParseAddr(s)
 		return addr.String(), err == nil && addr.Is4() == (k == IPv4)
@@ -96,9 +103,20 @@ func Number(text string) *big.Rat {
 	return r
 }
 
+// ParseBool reads the words that Doris takes for a BOOLEAN. Any other text is NULL.
+func ParseBool(s string) Value {
+	switch strings.ToLower(strings.TrimSpace(s)) {
+	case "1", "t", "true", "on", "yes":
+		return Bool(true)
+	case "0", "f", "false", "off", "no":
+		return Bool(false)
+	}
+	return Null
+}
+
 func parseBool(s string) (string, bool) {
-	if word := strings.ToLower(s); word == "true" || word == "false" {
-		return Bool(word == "true").Text, true
+	if v := ParseBool(s); v.Valid {
+		return v.Text, true
 	}
 	r := Number(s)
 	return Bool(r != nil && r.Sign() != 0).Text, r != nil

@@ -1,8 +1,9 @@
 // Package value holds the values of Doris's column types as canonical text, and parses,
 // compares and aggregates them.
 //
-// Canonical text is what a MySQL client would show, so two values of one type are equal
-// exactly when their texts are. Sketches, which Doris does not show, are exact here: a
+// Canonical text is what a MySQL client would show, but with all digits of a float, so two
+// values of one type are equal exactly when their texts are.
+// Sketches, which Doris does not show, are exact here: a
 // BITMAP or HLL is its sorted members, and a QUANTILE_STATE or AGG_STATE its sorted inputs,
 // joined by commas.
 package value

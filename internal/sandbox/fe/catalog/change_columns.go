@@ -229,6 +229,8 @@ func (t Type) textWidth() int {
 func (t *Table) RenameColumn(from, to string) ([]*Index, error) {
 	holders := Filter(t.Indexes, func(ix *Index) bool { return ix.Columns.Find(from) != nil })
 	switch {
+	case checkColumnName(to) != nil:
+		return nil, checkColumnName(to)
 	case strings.EqualFold(from, to):
 		return nil, Refuse("Same column name")
 	case HasName(t.Partitioning.Columns, from):

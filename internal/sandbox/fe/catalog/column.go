@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -205,13 +204,20 @@ func (c Column) equal(other Column) bool {
 
 // resolve checks a definition and fills in what the table's key model implies.
 func (d *ColumnDef) resolve(keys KeysType, mergeOnWrite bool, rules Rules) error {
-	if !d.Hidden && strings.HasPrefix(strings.ToUpper(d.Name), hiddenPrefix) {
-		return Refuse("Incorrect column name %s, column name can't start with '%s'", d.Name, hiddenPrefix)
+	if err := checkColumnName(d.Name); err != nil && !d.Hidden {
+		return err
 	}
 	if !d.NullGiven {
 		d.Nullable = !d.Type.isSketch() && !d.Type.Is(AggState) && !d.AutoIncrement
 	}
 	return cmp.Or(d.Type.check(rules), d.checkKey(), d.resolveAgg(keys, mergeOnWrite, rules), d.resolveDefault())
+}
+
+func checkColumnName(name string) error {
+	if strings.HasPrefix(strings.ToUpper(name), hiddenPrefix) {
+		return Refuse("Incorrect column name %s, column name can't start with '%s'", name, hiddenPrefix)
+	}
+	return nil
 }
 
 func (d *ColumnDef) checkKey() error {
@@ -265,22 +271,8 @@ func (d *ColumnDef) resolveDefault() error {
 	case d.Type.Is(HLL):
 		d.Default = new("\x00")
 	case d.Default == nil || d.DefaultFunc != "":
-	case d.Type.Is(JSON, Variant):
-		return Refuse("Json or Variant type column default value just support null")
-	case d.Type.IsInteger():
-		if _, err := ParseValue(*d.Default, d.Type); err != nil {
-			return err
-		}
-	case d.Type.IsTime():
-		if _, ok := ParseTime(*d.Default); !ok {
-			return Refuse("date literal [%s] is invalid: null", *d.Default)
-		}
-	case d.Type.IsNumber():
-		if _, err := strconv.ParseFloat(*d.Default, 64); err != nil {
-			return Refuse("Invalid floating-point literal: %s", *d.Default)
-		}
-	case d.Type.IsText() && len(*d.Default) > d.Type.Len:
-		return Refuse("Default value is too long: %s", *d.Default)
+	default:
+		return d.Type.checkDefault(*d.Default)
 	}
 	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/dorisync/dorisync/internal/sandbox/value"
 )
 
 // Kind is a type without its parameters, under the name that Doris uses inside.
@@ -62,16 +64,8 @@ type Type struct {
 
 // Decimal returns the narrowest decimal type that has the given digits.
 func Decimal(precision, scale int) Type {
-	t := Type{Kind: Decimal256, Precision: precision, Scale: scale}
-	switch {
-	case precision <= 9:
-		t.Kind = Decimal32
-	case precision <= 18:
-		t.Kind = Decimal64
-	case precision <= 38:
-		t.Kind = Decimal128
-	}
-	return t
+	kinds := map[value.Kind]Kind{value.Decimal32: Decimal32, value.Decimal64: Decimal64, value.Decimal128: Decimal128, value.Decimal256: Decimal256}
+	return Type{Kind: kinds[value.Decimal(precision, scale).Kind], Precision: precision, Scale: scale}
 }
 
 // Is reports whether the type is of one of the kinds.

@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -352,11 +353,12 @@ func store(v value.Value, t catalog.Type) any {
 	if !t.IsNumber() && !t.Is(catalog.Boolean) {
 		return v.Text
 	}
-	if n, err := strconv.ParseInt(v.Text, 10, 64); err == nil {
+	if n, err := strconv.ParseInt(v.Text, 10, 64); err == nil && v.Text != "-0" {
 		return n
 	}
 	f, err := strconv.ParseFloat(v.Text, 64)
-	if err != nil || t.IsInteger() || t.IsDecimal() && len(strings.Trim(v.Text, "-0.")) > exactDigits+1 {
+	digits := strings.ReplaceAll(strings.Trim(v.Text, "-0."), ".", "")
+	if err != nil || math.IsNaN(f) || t.IsInteger() || t.IsDecimal() && len(digits) > exactDigits {
 		return []byte(v.Text)
 	}
 	return f

@@ -44,6 +44,7 @@ type Plan struct {
 	inputs    []*Relation
 	outputs   []output
 	edits     map[syntax.Span]string
+	viewed    bool      // it reads a view
 	constants value.Row // the whole result, if it needs no SQLite
 }
 
@@ -300,7 +301,7 @@ func (b *binder) bindSource(s *syntax.Source, r *relation, outer *scope) (string
 		b.inputs = append(b.inputs, found)
 		return "t" + strconv.Itoa(len(b.inputs)-1), nil
 	}
-	if b.depth == maxNesting {
+	if b.viewed = true; b.depth == maxNesting {
 		return "", catalog.Refuse("view %s is nested too deeply", s.Table)
 	}
 	defer func(text string) { b.text, b.depth = text, b.depth-1 }(b.text)

@@ -15,6 +15,9 @@ func (p *Plan) Run(ctx context.Context) ([]value.Row, error) {
 	if p.constants != nil {
 		return []value.Row{p.constants}, nil
 	}
+	if l := p.asListing(); l != nil {
+		return l.run(ctx)
+	}
 	db, err := sql.Open("sqlite", ":memory:")
 	if err != nil {
 		return nil, err
