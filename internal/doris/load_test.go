@@ -112,7 +112,7 @@ func rejections(x *target) {
 func oddNames(x *target) {
 	for table, names := range map[string][]string{
 		`t a?b#c%d/e;f\g+h`: {"select", "a b", "a,b=c", "a`b", `"q'`, "名前", "Mixed", " lead", `back\slash`, "1", "a\tb", "/*x", "$%"},
-		"表":         {"a.b", "line\nend", "v"},
+		"表":                 {"a.b", "line\nend", "v"},
 	} {
 		var columns, fields []string
 		for _, name := range names {

@@ -114,6 +114,9 @@ func (c *compiler) next() (Expr, error) {
 		if !f.takesNull && slices.Contains(values, value.Null) {
 			return value.Null
 		}
+		if name == "cast" && call.types[0].Kind == value.Float && t.Kind == value.Double {
+			return value.Widen(values[0])
+		}
 		return Cast(t, f.run(call, values))
 	}}, nil
 }
