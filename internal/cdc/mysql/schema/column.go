@@ -1,5 +1,7 @@
 package schema
 
+import "slices"
+
 // Column is a column as its server has it.
 type Column struct {
 	ID   int    `json:"id"`
@@ -24,6 +26,7 @@ type Column struct {
 	Nullable bool     `json:"nullable,omitempty"`
 	// Generated columns are in the log like any other, also if they are virtual.
 	Generated bool `json:"generated,omitempty"`
+	Virtual   bool `json:"virtual,omitempty"`
 	// Invisible ones are in the log too, but not in SELECT *.
 	Invisible     bool `json:"invisible,omitempty"`
 	AutoIncrement bool `json:"auto_increment,omitempty"`
@@ -32,6 +35,12 @@ type Column struct {
 	Comment    string `json:"comment,omitempty"`
 	// Default is nil if none is declared.
 	Default *Default `json:"default,omitempty"`
+}
+
+// sameType reports whether two columns hold the same values in the same way.
+func (c Column) sameType(d Column) bool {
+	return c.Type == d.Type && c.Length == d.Length && c.Precision == d.Precision && c.Scale == d.Scale &&
+		c.Unsigned == d.Unsigned && c.Zerofill == d.Zerofill && c.Charset == d.Charset && slices.Equal(c.Labels, d.Labels)
 }
 
 // Default is a column's default, as it was written.

@@ -16,11 +16,13 @@ type Server struct {
 	Version int
 	// FoldsNames says that the names of tables and databases ignore case.
 	FoldsNames bool
+	// LowersNames says that they are also stored in lower case.
+	LowersNames bool
 }
 
 // NewServer takes @@version and @@lower_case_table_names.
 func NewServer(version string, lowerCaseTableNames int) Server {
-	s := Server{MariaDB: strings.Contains(version, "MariaDB"), FoldsNames: lowerCaseTableNames != 0}
+	s := Server{MariaDB: strings.Contains(version, "MariaDB"), FoldsNames: lowerCaseTableNames != 0, LowersNames: lowerCaseTableNames == 1}
 	if s.MariaDB {
 		version = strings.TrimPrefix(version, "5.5.5-") // as in its handshake
 	}
@@ -49,6 +51,10 @@ type Scope struct {
 // it, or it is the shadow of one that the job selects.
 func (s Scope) Tracks(name string) bool { return s.selects(name) || s.isShadow(name) }
 
+func (s Scope) owns(database string) bool {
+	return s.Server.fold(database) == s.Server.fold(s.Spec.Source.Database)
+}
+
 func (s Scope) selects(name string) bool {
 	if s.Spec.IsTableJob() {
 		return s.Server.fold(name) == s.Server.fold(s.Spec.Source.Table)
@@ -56,6 +62,7 @@ func (s Scope) selects(name string) bool {
 	return s.Spec.Selects(name)
 }
 
+func (s Scope) isReal(name string) bool   { return s.selects(name) && !s.isShadow(name) }
 func (s Scope) isShadow(name string) bool { return len(s.realNames(name)) > 0 }
 
 var ghostTimestamp = regexp.MustCompile(`_\d{14}(_del)$`)

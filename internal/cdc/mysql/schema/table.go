@@ -35,15 +35,11 @@ type Table struct {
 	LastID int `json:"last_id,omitempty"`
 	// Aside is the name that a real table has between the two steps of a cut-over.
 	Aside string `json:"aside,omitempty"`
-	// Lineage is a shadow's, if its whole history is known.
-	Lineage *Lineage `json:"lineage,omitempty"`
-}
-
-// Lineage ties a shadow to the table that it is going to replace.
-type Lineage struct {
-	// Of is the real table's ID. Columns up to the ID Shared came from there.
-	Of     string `json:"of"`
-	Shared int    `json:"shared"`
+	// Origin is the fingerprint of the table whose rows a shadow takes, for as long as
+	// its history vouches for that.
+	Origin string `json:"origin,omitempty"`
+	// Picked says that the key is one of the unique ones, and that another would do as well.
+	Picked bool `json:"picked,omitempty"`
 }
 
 // Index is an index of any kind.
@@ -51,8 +47,6 @@ type Index struct {
 	Name   string `json:"name"` // PRIMARY for the primary key
 	Unique bool   `json:"unique,omitempty"`
 	Parts  []Part `json:"parts"`
-	// Hash is USING HASH, which MariaDB implements with a hidden column.
-	Hash bool `json:"hash,omitempty"`
 	// Implicit marks one that the server has made for a foreign key.
 	Implicit bool `json:"implicit,omitempty"`
 }
@@ -133,4 +127,10 @@ func (t *Table) clone() *Table {
 		c.Indexes[i].Parts = slices.Clone(c.Indexes[i].Parts)
 	}
 	return &c
+}
+
+// encode returns what goes into a source.Table's Native.
+func (t *Table) encode() json.RawMessage {
+	text, _ := json.Marshal(t) // it has no value that could fail
+	return text
 }

@@ -1,6 +1,10 @@
 package schema
 
-import "github.com/dorisync/dorisync/internal/cdc/source"
+import (
+	"cmp"
+
+	"github.com/dorisync/dorisync/internal/cdc/source"
+)
 
 // Statement is a query event.
 type Statement struct {
@@ -19,7 +23,8 @@ type Statement struct {
 	Seed string
 }
 
-// Outcome is what a statement has done to the job's tables. It is zero for nothing.
+// Outcome is what a statement has done to the job's tables. It is zero for nothing,
+// and may have both its parts.
 type Outcome struct {
 	Alteration *source.Alteration
 	// Truncated holds the IDs of tables that have been emptied.
@@ -29,26 +34,34 @@ type Outcome struct {
 // Tracker follows the tables through the log. It is not safe for concurrent use.
 type Tracker struct {
 	scope  Scope
-	tables map[string]*Table
+	tables map[string]*Table // by the folded names that they have on the server
+	// masked has the names that some session has given to a temporary table.
+	masked map[string]bool
+	// charset is the database's default, once a statement has set it.
+	charset string
 }
 
 // NewTracker starts at a position where the tables were as known.
 func NewTracker(scope Scope, known []*source.Table) (*Tracker, error) {
-	t := &Tracker{scope: scope, tables: map[string]*Table{}}
+	t := &Tracker{scope: scope, tables: map[string]*Table{}, masked: map[string]bool{}}
 	for _, table := range known {
 		native, err := Native(table)
 		if err != nil {
 			return nil, err
 		}
-		t.tables[scope.Server.fold(table.Name)] = native
+		t.tables[t.slot(native)] = native
 	}
 	return t, nil
+}
+
+func (t *Tracker) slot(table *Table) string {
+	return t.scope.Server.fold(cmp.Or(table.Aside, table.Source.Name))
 }
 
 // Lookup returns the table that a row event names, or nil. The rows of one whose Source is
 // a Shadow or has a Problem are to be skipped. It is the same pointer until the table changes.
 func (t *Tracker) Lookup(database, name string) *Table {
-	if t.scope.Server.fold(database) != t.scope.Server.fold(t.scope.Spec.Source.Database) {
+	if !t.scope.owns(database) {
 		return nil
 	}
 	return t.tables[t.scope.Server.fold(name)]
@@ -56,17 +69,14 @@ func (t *Tracker) Lookup(database, name string) *Table {
 
 // Lose forgets a table that Lookup has returned, and returns what tells the engine so.
 func (t *Tracker) Lose(table *Table, why string) *source.Alteration {
-	delete(t.tables, t.scope.Server.fold(table.Source.Name))
-	return &source.Alteration{Changes: []source.Change{{Old: table.Source, Lost: why}}}
+	e := edit{Tracker: t}
+	e.lose(table, why)
+	return e.finish().Alteration
 }
 
 // Apply takes any logged statement. One about transactions, users or routines is nothing to it.
-func (t *Tracker) Apply(Statement) Outcome { return Outcome{} }
-
-// Describe reads a table's SHOW CREATE TABLE, taken in UTF-8 and with an empty sql_mode.
-// What it cannot read becomes the table's Problem. The seed makes the ID: it is the
-// survey's position. Native leads back from the result.
-func (s Scope) Describe(name, createTable, seed string) *source.Table { return nil }
-
-// Relate returns how a survey differs from what the log has said up to its position.
-func Relate(known, surveyed []*source.Table) []source.Change { return nil }
+func (t *Tracker) Apply(s Statement) Outcome {
+	e := edit{Tracker: t, parser: newParser(t.scope.Server, s), seed: s.Seed, databaseCharset: cmp.Or(t.charset, charsetNamed(s.Charset))}
+	e.statement()
+	return e.finish()
+}
