@@ -28,7 +28,7 @@ func Handler(node *fleet.Node, version string, guard Guard, options ...Option) h
 	s.recyclerRoutes(mux)
 	mux.HandleFunc("GET /api/v1/nodes", s.nodes)
 	s.jobRoutes(mux)
-	return guard.protect(mux)
+	return guard.Protect(mux)
 }
 
 // decode reads a request's JSON body, as an editor on any system may have saved it.

@@ -16,7 +16,9 @@ import (
 )
 
 // handler serves one paused job, "old", which therefore touches no cluster.
-func handler(t *testing.T) http.Handler {
+func handler(t *testing.T) http.Handler { return handlerBehind(t, api.Guard{}) }
+
+func handlerBehind(t *testing.T, guard api.Guard) http.Handler {
 	t.Helper()
 	st, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "a.db"))
 	if err != nil {
@@ -33,7 +35,7 @@ func handler(t *testing.T) http.Handler {
 		t.Fatal(err)
 	}
 	t.Cleanup(node.Close)
-	return api.Handler(node, "v1:abc", api.Guard{})
+	return api.Handler(node, "v1:abc", guard)
 }
 
 func post(t *testing.T, h http.Handler, path, body string) *httptest.ResponseRecorder {

@@ -26,7 +26,7 @@ const (
 // path that has none, is for Admin alone. It goes by route, since ccr-syncer's take any method.
 var readable = map[string]bool{
 	"/version": true, "/list_jobs": true, "/job_status": true, "/job_progress": true, "/job_detail": true, "/get_lag": true,
-	"/features": true, "/node_info": true, "/view": true, "/metrics": true,
+	"/features": true, "/view": true, "/metrics": true,
 
 	"GET /api/v1/nodes": true, "GET /api/v1/recycler": true,
 	"GET /api/v1/jobs": true, "GET /api/v1/jobs/{name}": true, "GET /api/v1/jobs/{name}/settings": true,
@@ -78,8 +78,8 @@ func tokenOf(r *http.Request) string {
 	return ""
 }
 
-// protect stands before all of mux's routes, those added later too.
-func (g Guard) protect(mux *http.ServeMux) http.Handler {
+// Protect stands before all of mux's routes, those added later too.
+func (g Guard) Protect(mux *http.ServeMux) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		needed, patience := Admin, commandTimeout
 		if _, pattern := mux.Handler(r); readable[pattern] {

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/job"
 )
 
 const dorisPasswordVariable = "DORISYNC_DORIS_PASSWORD"
@@ -29,6 +32,7 @@ func enableBinlogCommand() *cobra.Command {
 	config := doris.Config{Role: "source"}
 	var e enabler
 	var tables []string
+	var mode, caFile string
 	cmd := &cobra.Command{
 		Use:   "enable-binlog",
 		Short: "Turn the binlog on for a Doris database and its tables",
@@ -44,11 +48,16 @@ func enableBinlogCommand() *cobra.Command {
 	f.StringVar(&e.database, "database", "", "the database's `NAME`")
 	f.StringArrayVar(&tables, "table", nil, "only the table of this `NAME`, for a table job; may be repeated")
 	f.DurationVar(&e.ttl, "ttl", 24*time.Hour, "how long Doris keeps a record; longer than the first copy takes")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	f.StringVar(&mode, "sslmode", "", "TLS `MODE`: require, verify-ca or verify-full")
+	f.StringVar(&caFile, "ca-file", "", "PEM `FILE` with the CA of the FEs' certificates")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if e.database == "" {
 			return errors.New("db is empty: name it with --database, or with the script's -d")
 		} else if e.ttl < time.Second {
 			return fmt.Errorf("--ttl %s: give at least 1s", e.ttl)
+		}
+		if config.TLS, err = frontendTLS(mode, caFile); err != nil {
+			return err
 		}
 		config.Password = os.Getenv(dorisPasswordVariable)
 		e.cluster, e.out = doris.Open(config), cmd.OutOrStdout()
@@ -59,6 +68,18 @@ func enableBinlogCommand() *cobra.Command {
 		return e.enableDatabase(cmd.Context())
 	}
 	return cmd
+}
+
+func frontendTLS(mode, caFile string) (*tls.Config, error) {
+	settings := job.TLS{Mode: job.TLSMode(mode)}
+	if caFile != "" {
+		pem, err := os.ReadFile(caFile)
+		if err != nil {
+			return nil, fmt.Errorf("--ca-file: %w", err)
+		}
+		settings.Mode, settings.CA = cmp.Or(settings.Mode, job.TLSVerifyFull), string(pem)
+	}
+	return settings.Config("")
 }
 
 func (e enabler) enableDatabase(ctx context.Context) error {

@@ -16,9 +16,10 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/dorisync/dorisync/internal/api"
 )
 
 const (
@@ -72,7 +73,6 @@ type usageError struct{ error }
 // start runs the daemon in this process.
 func (s *syncer) start(cmd *cobra.Command) error {
 	starter := takeStarter()
-	s.ready = starter.ready
 	log, closeLog, err := s.log.open(cmd.OutOrStdout(), cmd.ErrOrStderr())
 	if err != nil {
 		starter.failed(err)
@@ -86,8 +86,11 @@ func (s *syncer) start(cmd *cobra.Command) error {
 	logHangups(ctx, log)
 	log.Info("ccr start, version: " + version())
 	s.noteIdleFlags(ctx, log)
-	if s.pprof {
-		serveProfiles(ctx, net.JoinHostPort(s.host, strconv.Itoa(s.pprofPort)), log)
+	s.ready = func() {
+		if s.pprof {
+			s.serveProfiles(ctx, log)
+		}
+		starter.ready()
 	}
 	if err = s.run(ctx, log); err != nil {
 		log.Log(ctx, levelFatal, err.Error())
@@ -114,17 +117,18 @@ func logHangups(ctx context.Context, log *slog.Logger) {
 
 // serveProfiles leaves out the profiler's copy of the command line, which may hold a password.
 // A port that is taken does not keep the jobs from running.
-func serveProfiles(ctx context.Context, address string, log *slog.Logger) {
+func (s *syncer) serveProfiles(ctx context.Context, log *slog.Logger) {
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(s.host, strconv.Itoa(s.pprofPort)))
+	if err != nil {
+		log.Warn("the profiler does not run; give another -pprof_port", "error", err)
+		return
+	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/debug/pprof/", pprof.Index)
 	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
 	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
-	server := &http.Server{Addr: address, Handler: mux, ReadTimeout: 30 * time.Second}
+	server := api.NewServer(s.protection.guard.Protect(mux), log)
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	go func() {
-		if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
-			log.Warn("the profiler does not run; give another -pprof_port", "error", err)
-		}
-	}()
+	go func() { _ = server.Serve(s.protection.secure(l, log)) }() // until it is closed
 }

@@ -76,6 +76,8 @@ func (n *Node) admit(ctx context.Context, spec job.Spec) error {
 	}
 	if err := spec.Validate(); err != nil {
 		return err
+	} else if err := n.checkReferences(spec); err != nil {
+		return err
 	}
 	return n.checkTarget(ctx, spec)
 }

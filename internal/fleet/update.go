@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"reflect"
@@ -22,7 +23,6 @@ func (n *Node) Update(ctx context.Context, name string, edit func(*job.Spec) err
 		} else if err := json.Unmarshal(body, &spec); err != nil {
 			return err
 		}
-		spec.Source.Password, spec.Target.Password = j.Spec.Source.Password, j.Spec.Target.Password // JSON spoils bytes that are no UTF-8
 		if err := edit(&spec); err != nil {
 			return err
 		} else if reflect.DeepEqual(spec, j.Spec) {
@@ -32,6 +32,8 @@ func (n *Node) Update(ctx context.Context, name string, edit func(*job.Spec) err
 			return err
 		} else if err := j.Spec.CheckSuccessor(spec); err != nil {
 			return err
+		} else if err := n.checkReferences(spec); err != nil {
+			return err
 		}
 		if j.Spec = spec; retryable(status) {
 			if err := addOrder(j, job.Order{Kind: job.RetryCopy}, status); err != nil {
@@ -40,4 +42,15 @@ func (n *Node) Update(ctx context.Context, name string, edit func(*job.Spec) err
 		}
 		return n.checkTarget(ctx, spec)
 	}, nil)
+}
+
+// checkReferences refuses a password that this node may not look up, or cannot.
+func (n *Node) checkReferences(spec job.Spec) error {
+	check := func(side string, at job.Endpoint) error {
+		if _, err := n.engines.ccr.Secrets.Resolve(at); err != nil {
+			return &job.InvalidError{Side: side, Problem: err.Error()}
+		}
+		return nil
+	}
+	return cmp.Or(check("src", spec.Source), check("dest", spec.Target))
 }

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -26,6 +27,7 @@ type Options struct {
 	Version                      string        // the stand-ins act as "2.1" or "3.0"; empty is current
 	Media                        []string      // each BE's disks, HDD or SSD; default HDD
 	DiscardLoads                 bool          // for benchmarks: the BEs count the lines of Stream Loads, and store nothing
+	TLS                          *tls.Config   // if set, the stand-in FEs offer TLS on their SQL ports
 	Logger                       *slog.Logger
 }
 

@@ -13,7 +13,7 @@ type standIns struct{ *fe.Cluster }
 // startStandIn returns once the master takes SQL. The FEs outlive ctx, which bounds only their start.
 func startStandIn(ctx context.Context, o Options) (frontends, error) {
 	c, err := fe.Start(ctx, fe.Config{
-		Frontends: o.Frontends, RTT: o.RTT, Version: o.Version, Logger: o.Logger,
+		Frontends: o.Frontends, RTT: o.RTT, Version: o.Version, TLS: o.TLS, Logger: o.Logger,
 		First: fe.Ports{Query: o.QueryPort, RPC: o.RPCPort, HTTP: o.HTTPPort},
 	})
 	if err != nil {

@@ -2,6 +2,9 @@ package store
 
 import (
 	"errors"
+	"fmt"
+	"net/url"
+	"path"
 	"path/filepath"
 	"testing"
 
@@ -9,6 +12,7 @@ import (
 
 	"github.com/dorisync/dorisync/internal/dbserver"
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/secret"
 )
 
 var testServers dbserver.Pool
@@ -24,7 +28,8 @@ var kinds = []string{"sqlite", "mysql", "postgres"}
 type fixture struct {
 	*Store
 	t        testing.TB
-	location string
+	location string           // for an account with the least privileges
+	owner    *Store           // may change tables
 	server   *dbserver.Server // nil for SQLite
 	job      job.Job
 }
@@ -41,11 +46,31 @@ func on(t *testing.T, kinds []string, test func(*testing.T, *fixture)) {
 			t.Parallel()
 			f := &fixture{t: t}
 			f.location, f.server = newLocation(t, kind)
-			f.Store = mustOpen(t, f.location)
+			f.open()
 			f.job = f.create(`it's "a"; --表😀 ? $1 \`)
 			test(t, f)
 		})
 	}
+}
+
+// open creates the store, and opens it with no more rights than docs/security.md asks for.
+func (f *fixture) open() {
+	f.owner = mustOpen(f.t, f.location)
+	if f.Store = f.owner; f.server == nil {
+		return
+	}
+	u, err := url.Parse(f.location)
+	must(f.t, err)
+	name := path.Base(u.Path) // of the database, and of its account
+	create, on := "CREATE USER %s IDENTIFIED BY '%s'", name+".*"
+	if f.server.Kind == dbserver.Postgres {
+		create, on = "CREATE USER %s PASSWORD '%s'", "ALL TABLES IN SCHEMA public"
+	}
+	must(f.t, f.server.Transact(f.t.Context(), f.location,
+		fmt.Sprintf(create, name, f.server.Password), "GRANT SELECT, INSERT, UPDATE, DELETE ON "+on+" TO "+name))
+	u.User = url.UserPassword(name, f.server.Password)
+	f.location = u.String()
+	f.Store = mustOpen(f.t, f.location)
 }
 
 func newLocation(t testing.TB, kind string) (string, *dbserver.Server) {
@@ -61,9 +86,9 @@ func newLocation(t testing.TB, kind string) (string, *dbserver.Server) {
 	return server.NewURL().String(), server
 }
 
-func mustOpen(t testing.TB, location string) *Store {
+func mustOpen(t testing.TB, location string, keys ...secret.Key) *Store {
 	t.Helper()
-	s, err := Open(t.Context(), location)
+	s, err := Open(t.Context(), location, keys...)
 	must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s

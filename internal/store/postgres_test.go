@@ -4,6 +4,8 @@ import (
 	"database/sql"
 	"net/url"
 	"testing"
+
+	"github.com/dorisync/dorisync/internal/dbserver"
 )
 
 func TestAStoreCanLiveInASchemaOfItsOwn(t *testing.T) {
@@ -11,6 +13,7 @@ func TestAStoreCanLiveInASchemaOfItsOwn(t *testing.T) {
 		for path, want := range map[string]string{"CCR": "ccr", `"Quoted"`: "Quoted"} {
 			u, err := url.Parse(f.location)
 			must(t, err)
+			u.User = url.UserPassword(dbserver.User, f.server.Password) // who may create a schema
 			options := u.Query()
 			options.Set("search_path", path)
 			u.RawQuery = options.Encode()

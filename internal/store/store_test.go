@@ -197,7 +197,7 @@ func TestANewerFormatIsRefusedAlsoWhileRunning(t *testing.T) {
 		f.exec("UPDATE dorisync_format SET version = ?", format+1)
 		refused(t, ErrNewerFormat, f.Save(ctx, f.job, item("a", 1)), errOf(f.Claim(ctx, f.job)), f.Delete(ctx, f.job),
 			errOf(f.Create(ctx, job.New(job.Spec{Name: "b"}))), f.Strike(ctx, entry), errOf(f.Survey(ctx)))
-		f.exec("DROP TABLE dorisync_nodes")
+		must(t, f.owner.write(ctx, script("DROP TABLE dorisync_nodes")))
 		refused(t, ErrNewerFormat, errOf(f.Survey(ctx)))
 		must(t, f.Close())
 		refused(t, ErrNewerFormat, errOf(Open(ctx, f.location)))

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"log/slog"
 	"maps"
 	mathrand "math/rand/v2"
@@ -34,7 +35,8 @@ type Config struct {
 	Frontends int
 	First     Ports // of the first frontend; zero picks a free port
 	RTT       time.Duration
-	Version   string // "2.1" or "3.0"; empty is current
+	Version   string      // "2.1" or "3.0"; empty is current
+	TLS       *tls.Config // if set, the SQL port offers TLS, as with enable_ssl
 	Logger    *slog.Logger
 }
 

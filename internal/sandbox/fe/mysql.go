@@ -60,7 +60,7 @@ func (c bufferedConn) Close() error { return errors.Join(c.out.Flush(), c.Conn.C
 
 func (f *frontend) serveSQL(ctx context.Context, l net.Listener) {
 	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
-	protocol := server.NewServer(serverVersion, utf8Collation, mysql.AUTH_NATIVE_PASSWORD, nil, nil)
+	protocol := server.NewServer(serverVersion, utf8Collation, mysql.AUTH_NATIVE_PASSWORD, nil, f.cluster.config.TLS)
 	for {
 		socket, err := l.Accept()
 		if err != nil {
