@@ -126,7 +126,7 @@ func progressOf(s job.Status) progressReply {
 		IncrementalSyncAt: unix(p.Streaming), IngestBinlogAt: unix(p.LastLoad),
 	}
 	reply.SubSyncState, _ = subSyncStateOf(s)
-	reply.FullSyncInfo.Info = p.FullCopyCause
+	reply.FullSyncInfo.Info, reply.FullSyncInfo.SubSyncState = p.FullCopyCause, subSyncState{0, -1}
 	for _, t := range s.Tables {
 		if t.TargetID != 0 && !p.TableJob {
 			reply.TableMapping[t.SourceID], reply.TableNameMapping[t.SourceID] = t.TargetID, t.Name

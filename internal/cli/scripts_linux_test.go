@@ -201,7 +201,8 @@ func TestAnOperatorsDayWithTheScripts(t *testing.T) {
 		const name = `{"name":"my \"job\""}`
 		u.check(trial.Job{Daemon: address, Name: `my "job"`}.Create(ctx, pair))
 		u.await(func() string { return u.ask(address, "/job_status", name) }, `"health":"streaming"`)
-		u.await(func() string { return u.read(u.path("log/127.0.0.1_1.log")) }, `snapshot response meta size: \d+, job info size: \d+`, "stray")
+		u.await(func() string { return u.read(u.path("log/127.0.0.1_1.log")) }, `snapshot response meta size: \d+, job info size: \d+`)
+		u.await(func() string { return fmt.Sprint(pair.Target.Oracle.Query(ctx, "SHOW TABLES FROM shop")) }, "__dorisync_kept_stray")
 		u.check(pair.Exec(ctx, "INSERT INTO c VALUES (1)"))
 		const label = `\{name="my \\"job\\""\} `
 		u.await(func() string { return u.ask(address, "/metrics", "") }, "ccr_handle_binlog_total"+label+"[1-9]", "ccr_job_running_lag_total"+label+"0",

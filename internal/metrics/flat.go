@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
+	"google.golang.org/protobuf/proto"
 )
 
 // flatNames maps series to the names that ccr-syncer gave them until early 2025, when it had
@@ -37,6 +38,9 @@ func withFlatNames(from prometheus.Gatherer) prometheus.GathererFunc {
 		families, err := from.Gather()
 		flat := map[string]float64{}
 		for _, family := range families {
+			if family.GetName() == "go_gc_duration_seconds" {
+				families = append(families, inNanoseconds("ccr_metrics_runtime_gc_pause_ns", family))
+			}
 			for _, m := range family.GetMetric() {
 				for suffix, value := range values(m) {
 					for _, pattern := range flatNames[family.GetName()+suffix] {
@@ -60,6 +64,19 @@ func values(m *dto.Metric) map[string]float64 {
 		return map[string]float64{"_count": float64(summary.GetSampleCount()), "_ns": summary.GetSampleSum() * 1e9}
 	}
 	return map[string]float64{"": m.GetGauge().GetValue() + m.GetCounter().GetValue()}
+}
+
+// inNanoseconds copies a summary of seconds.
+func inNanoseconds(name string, seconds *dto.MetricFamily) *dto.MetricFamily {
+	family := proto.CloneOf(seconds)
+	family.Name, family.Help, family.Unit = &name, nil, nil
+	for _, m := range family.GetMetric() {
+		*m.Summary.SampleSum *= 1e9
+		for _, q := range m.Summary.GetQuantile() {
+			*q.Value *= 1e9
+		}
+	}
+	return family
 }
 
 func flatName(pattern, host string, m *dto.Metric) string {
