@@ -25,11 +25,6 @@ type detailReply struct {
 	Kind job.Kind `json:"kind,omitempty"`
 }
 
-type frontend struct {
-	Host               string
-	QueryPort, RPCPort int
-}
-
 type frontendInfo struct {
 	Host       string `json:"host"`
 	Port       string `json:"port"`
@@ -80,10 +75,12 @@ func (s *server) detail(ctx context.Context, name string) (*detailReply, error) 
 	if err != nil {
 		return nil, err
 	}
+	p := status.Progress
 	reply := &detailReply{
 		Name: name, ID: fmt.Sprintf("%032s", j.ID), Extra: extraOf(j, status), ReplicationNum: j.Spec.ReplicationNum,
-		Src: endpointInfoOf(j.Spec.Source, nil), Dest: endpointInfoOf(j.Spec.Target, nil),
+		Src: endpointInfoOf(j.Spec.Source, p.SourceFrontends), Dest: endpointInfoOf(j.Spec.Target, p.TargetFrontends),
 	}
+	reply.Src.DatabaseID = p.SourceDB
 	if j.Spec.IsTableJob() {
 		reply.SyncType = 1
 		for _, t := range status.Tables {
@@ -101,9 +98,9 @@ func (s *server) detail(ctx context.Context, name string) (*detailReply, error) 
 	return reply, nil
 }
 
-func endpointInfoOf(e job.Endpoint, frontends []frontend) endpointInfo {
+func endpointInfoOf(e job.Endpoint, frontends []job.Frontend) endpointInfo {
 	info := endpointInfo{
-		frontendInfo: frontendInfoOf(frontend{Host: e.Host, QueryPort: e.QueryPort, RPCPort: e.RPCPort}),
+		frontendInfo: frontendInfoOf(job.Frontend{Host: e.Host, QueryPort: e.QueryPort, RPCPort: e.RPCPort}),
 		User:         e.User, Password: "******", Database: e.Database, Table: e.Table, HostMapping: e.HostMapping,
 	}
 	for _, fe := range frontends {
@@ -112,7 +109,7 @@ func endpointInfoOf(e job.Endpoint, frontends []frontend) endpointInfo {
 	return info
 }
 
-func frontendInfoOf(fe frontend) frontendInfo {
+func frontendInfoOf(fe job.Frontend) frontendInfo {
 	info := frontendInfo{Host: fe.Host, Port: strconv.Itoa(fe.QueryPort)}
 	if fe.RPCPort != 0 {
 		info.ThriftPort = strconv.Itoa(fe.RPCPort)

@@ -158,12 +158,12 @@ type lagReply struct {
 }
 
 func (s *server) getLag(r *http.Request) any {
-	lag, result := query(r, s.node.Lag)
+	lag, result := query(r, s.timedLag)
 	if !result.Success {
 		return lagReply{outcome: result}
 	}
 	return lagReply{
-		outcome: result, Lag: lag.Records, TimeInterval: int64(span(lag).Seconds()),
+		outcome: result, Lag: lag.Records, TimeInterval: int64(lag.seconds),
 		FirstCommitSeq: lag.First.Seq, FirstTimestamp: timestamp(lag.First.Time),
 		LastCommitSeq: lag.Last.Seq, LastTimestamp: timestamp(lag.Last.Time),
 		NextCommitSeq: lag.Next.Seq, NextTimestamp: timestamp(lag.Next.Time),

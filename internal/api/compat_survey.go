@@ -30,7 +30,7 @@ func (s *server) sight(ctx context.Context, jobs []job.Job) ([]sighting, error) 
 		wg.Go(func() {
 			seen[i].job = j
 			if seen[i].status, seen[i].err = s.node.Status(ctx, j.Spec.Name); seen[i].err == nil {
-				seen[i].records, seen[i].seconds, seen[i].lagErr = s.lagOf(ctx, j)
+				seen[i].records, seen[i].seconds, seen[i].lagErr = s.lagOf(ctx, j.Spec.Name)
 			}
 		})
 	}
@@ -44,25 +44,32 @@ func (s *server) sight(ctx context.Context, jobs []job.Job) ([]sighting, error) 
 	return seen, nil
 }
 
-func (s *server) lagOf(ctx context.Context, j job.Job) (records int64, seconds float64, err error) {
+func (s *server) lagOf(ctx context.Context, name string) (records int64, seconds float64, err error) {
 	const patience = 4 * time.Second // well within Prometheus's
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("no answer within "+patience.String()))
 	defer cancel()
-	lag, err := s.node.Lag(ctx, j.Spec.Name)
-	if err != nil || lag.Records == 0 || j.Spec.CDC == nil {
-		return lag.Records, span(lag).Seconds(), err
-	}
-	status, err := s.node.Describe(ctx, j.Spec.Name)
-	if status.LagSeconds != nil {
-		seconds = *status.LagSeconds
-	}
-	return lag.Records, seconds, err
+	lag, err := s.timedLag(ctx, name)
+	return lag.Records, lag.seconds, err
 }
 
-// span is the time between the first record that a job has yet to apply and the newest.
-func span(lag job.Lag) time.Duration {
-	if lag.Next.Time.IsZero() {
-		return 0
+type timedLag struct {
+	job.Lag
+	// seconds is the time between the first record that the job has yet to apply and the newest.
+	// Where the source does not tell, it is how long the first has waited.
+	seconds float64
+}
+
+func (s *server) timedLag(ctx context.Context, name string) (timedLag, error) {
+	lag, err := s.node.Lag(ctx, name)
+	switch {
+	case err != nil || lag.Records == 0:
+		return timedLag{Lag: lag}, err
+	case !lag.Next.Time.IsZero():
+		return timedLag{lag, max(0, lag.Last.Time.Sub(lag.Next.Time).Seconds())}, nil
 	}
-	return max(0, lag.Last.Time.Sub(lag.Next.Time))
+	status, err := s.node.Describe(ctx, name)
+	if status.LagSeconds == nil {
+		return timedLag{Lag: lag}, err
+	}
+	return timedLag{lag, *status.LagSeconds}, err
 }

@@ -150,6 +150,16 @@ type Progress struct {
 	// InFullCopy holds until every table has had its copy.
 	InFullCopy    bool
 	FullCopyCause string
+
+	SourceDB int64
+	// SourceFrontends and TargetFrontends are as the clusters last listed them.
+	SourceFrontends, TargetFrontends []Frontend
+}
+
+// Frontend is where one FE listens.
+type Frontend struct {
+	Host               string
+	QueryPort, RPCPort int
 }
 
 // Lag is what the source's binlog holds beyond a job's position.

@@ -18,6 +18,7 @@ func (s *State) Status(failure *job.Failure) job.Status {
 			TableJob: s.spec.IsTableJob(), Attempted: s.Position, Obeyed: s.LastOrder, Created: s.job.Created,
 			FullCopy: s.FullCopyAt, Repair: s.RepairAt, Streaming: s.StreamingAt, LastLoad: s.LoadAt,
 			InFullCopy: s.InFullCopy || s.SourceDB == 0 || s.ordered(job.CopyAll), FullCopyCause: s.FullCopyCause,
+			SourceDB: s.SourceDB, SourceFrontends: frontends(s.SourceFrontends), TargetFrontends: frontends(s.TargetFrontends),
 		},
 	}
 	for _, t := range s.Sorted() {
@@ -28,6 +29,13 @@ func (s *State) Status(failure *job.Failure) job.Status {
 		status.Error = &job.Failure{Message: s.Warning, Since: s.WarningAt}
 	}
 	return status
+}
+
+func frontends(listed []doris.Frontend) (all []job.Frontend) {
+	for _, fe := range listed {
+		all = append(all, job.Frontend(fe))
+	}
+	return all
 }
 
 // ordered reports whether the job has yet to act on an order of that kind.
