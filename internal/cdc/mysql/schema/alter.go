@@ -20,7 +20,11 @@ func (pl *plan) apply(old *Table, databaseCharset string) (*Table, error) {
 		}
 		return charset
 	}
-	t.Charset = inherit(cmp.Or(pl.charset, pl.convert, t.Charset, inherited))
+	if charset := cmp.Or(pl.charset, pl.convert); charset == inherited || charset+old.Charset == "" {
+		t.Charset, t.Collation = inherit(inherited), cmp.Or(pl.collation, inherited)
+	} else if charset != "" || pl.collation != "" {
+		t.Charset, t.Collation = cmp.Or(charset, t.Charset), pl.collation
+	}
 	t.Engine, t.Versioned = cmp.Or(pl.engine, t.Engine), t.Versioned || pl.versioned
 	t.Comment = *cmp.Or(pl.comment, &t.Comment)
 
@@ -96,7 +100,7 @@ func (pl *plan) alterExisting(old, t *Table) error {
 // convertAll converts the columns, and those that the clauses declare.
 func convertAll(t *Table, clauses []columnClause, charset string) ([]columnClause, error) {
 	for i := range t.Columns {
-		if err := t.Columns[i].convert(charset); err != nil {
+		if err := t.Columns[i].convert(charset, t.Collation); err != nil {
 			return nil, err
 		}
 	}
@@ -104,7 +108,7 @@ func convertAll(t *Table, clauses []columnClause, charset string) ([]columnClaus
 		if c.Charset != "" && c.Charset != charset {
 			return nil, fmt.Errorf("column %s is given two character sets", c.Name)
 		}
-		clauses[i].Charset = charset
+		clauses[i].Charset, clauses[i].Collation = charset, t.Collation
 	}
 	return clauses, nil
 }
@@ -113,7 +117,7 @@ func convertAll(t *Table, clauses []columnClause, charset string) ([]columnClaus
 func declare(old, t *Table, clauses []columnClause) error {
 	columns := make([]Column, len(clauses))
 	for n, c := range clauses {
-		columns[n] = c.resolve(t.Charset)
+		columns[n] = c.resolve(t)
 		if c.old == "" {
 			t.LastID++
 			columns[n].ID = t.LastID

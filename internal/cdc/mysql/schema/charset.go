@@ -72,17 +72,23 @@ func holds(charset, text string) bool {
 
 func isASCII(text string) bool { return holds("ascii", text) }
 
+func extendsASCII(charset string) bool {
+	return !slices.Contains([]string{"swe7", "ucs2", "utf16", "utf16le", "utf32"}, charset)
+}
+
 var binaryTwins = map[Type]Type{Char: Binary, Varchar: Varbinary, Text: Blob}
 
-// resolve returns the column that a declaration makes, given the default character set.
-func (d columnDef) resolve(charset string) Column {
+// resolve returns the column that a declaration makes in a table.
+func (d columnDef) resolve(t *Table) Column {
 	c := d.Column
-	c.Charset = cmp.Or(c.Charset, charset)
+	if c.Charset == "" {
+		c.Charset, c.Collation = t.Charset, cmp.Or(c.Collation, t.Collation)
+	}
 	if c.Type.character() && c.Charset == binary {
 		c.Type = binaryTwins[c.Type]
 	}
 	if !c.Type.character() && !c.Type.labelled() {
-		c.Charset = ""
+		c.Charset, c.Collation = "", ""
 	}
 	if d.room > 0 {
 		c.Length = sizeFor(d.room * charBytes(c.Charset))
@@ -93,11 +99,16 @@ func (d columnDef) resolve(charset string) Column {
 }
 
 // convert does to a column what CONVERT TO CHARACTER SET does.
-func (c *Column) convert(charset string) error {
-	if c.Charset == "" || c.Charset == charset {
+func (c *Column) convert(charset, collation string) error {
+	if c.Charset == "" {
 		return nil
 	}
-	if charset == binary || c.Charset == binary || !isASCII(strings.Join(c.Labels, "")) {
+	if c.Collation = collation; c.Charset == charset {
+		return nil
+	}
+	// A server may keep the bytes of labels, and read them in the new character set.
+	garbles := c.Type.labelled() && (!isASCII(strings.Join(c.Labels, "")) || !extendsASCII(c.Charset) || !extendsASCII(charset))
+	if charset == binary || c.Charset == binary || garbles {
 		return fmt.Errorf("servers differ in how they convert column %s to %s", c.Name, charset)
 	}
 	if c.Type == Text { // it grows to hold as many characters

@@ -20,6 +20,9 @@ type Column struct {
 	// Charset is set for Char, Varchar, Text, Enum and Set. It is utf8mb3, never utf8,
 	// and binary only for the last two.
 	Charset string `json:"charset,omitempty"`
+	// Collation is empty for the character set's own. As one collation can go by several
+	// words, it tells only that the order of values has stayed, not that it has changed.
+	Collation string `json:"collation,omitempty"`
 	// Labels are an Enum's or a Set's, in UTF-8. SHOW CREATE TABLE prints a question mark
 	// for each character beyond U+FFFF, so a label with one may stand for another.
 	Labels   []string `json:"labels,omitempty"`
@@ -41,6 +44,11 @@ type Column struct {
 func (c Column) sameType(d Column) bool {
 	return c.Type == d.Type && c.Length == d.Length && c.Precision == d.Precision && c.Scale == d.Scale &&
 		c.Unsigned == d.Unsigned && c.Zerofill == d.Zerofill && c.Charset == d.Charset && slices.Equal(c.Labels, d.Labels)
+}
+
+// sortsAs reports whether a column is sure to compare its values as it did.
+func (c Column) sortsAs(old Column) bool {
+	return c.Charset == old.Charset && c.Collation == old.Collation && slices.Equal(c.Labels[:min(len(c.Labels), len(old.Labels))], old.Labels)
 }
 
 // Default is a column's default, as it was written.

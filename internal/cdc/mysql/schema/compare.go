@@ -40,6 +40,8 @@ func compare(old, t *Table, options job.TableOptions) (recopy string) {
 			}
 		case old.Source.Columns[n].Excluded:
 			why = "is no longer excluded"
+		case slices.Contains(t.Source.Key, i) && !c.sortsAs(old.Columns[n]):
+			why = "may sort in another way, and a copy goes by the order of the key"
 		case !c.keeps(old.Columns[n], options.AsText(c.Name)):
 			why = "has changed in a way that can alter its values"
 		}

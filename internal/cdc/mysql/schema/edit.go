@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/dorisync/dorisync/internal/cdc/source"
 )
@@ -28,17 +25,11 @@ type edit struct {
 type effect struct {
 	old, now           *Table
 	recopy, lost, halt string
-	// reorders says that the rows may sort otherwise, as collations are not tracked.
-	reorders bool
 }
 
 func (e *edit) find(n tableName) *Table { return e.Lookup(n.database, n.table) }
 
 func (e *edit) tracks(n tableName) bool { return e.scope.owns(n.database) && e.scope.Tracks(n.table) }
-
-func (e *edit) all() []*Table {
-	return slices.SortedFunc(maps.Values(e.tables), func(a, b *Table) int { return strings.Compare(a.Source.Name, b.Source.Name) })
-}
 
 // replace puts one version of a table in the place of another. Either may be nil.
 func (e *edit) replace(old, now *Table) *effect {
@@ -135,7 +126,7 @@ func (e *edit) change(f *effect) (c source.Change, ok bool) {
 	if f.now != f.old && !c.New.Shadow {
 		c.Recopy = cmp.Or(c.Recopy, compare(f.old, f.now, e.scope.Spec.CDC.Of(c.New.Name)))
 	}
-	if c.Recopy == "" && c.Halt == "" && !f.reorders && c.Old.Name == c.New.Name && bytes.Equal(f.old.encode(), f.now.encode()) {
+	if c.Recopy == "" && c.Halt == "" && c.Old.Name == c.New.Name && bytes.Equal(f.old.encode(), f.now.encode()) {
 		e.tables[e.slot(f.old)] = f.old
 		return c, false
 	}

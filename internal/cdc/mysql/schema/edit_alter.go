@@ -3,7 +3,6 @@ package schema
 import (
 	"cmp"
 	"fmt"
-	"slices"
 )
 
 func (e *edit) alter() {
@@ -78,19 +77,12 @@ func (e *edit) alterTable(n tableName, pl *plan) {
 			recopy = cmp.Or(recopy, fmt.Sprintf("generated column %s may have another expression", c.Name))
 		}
 	}
-	if recopy != "" || old.Source.Shadow && !pl.faithful(old, t) {
+	if recopy != "" || old.Source.Shadow && (pl.filters || renumbered(old, t)) {
 		t.Origin = ""
 	}
-	f := e.update(old, t)
-	f.recopy = recopy
-	f.reorders = slices.ContainsFunc(t.Source.Key, func(i int) bool { return pl.recollates(t.Columns[i]) })
+	e.update(old, t).recopy = recopy
 	if recopy != "" {
 		e.distrustShadows(t)
 	}
 	e.warnOfCascades(n, pl.foreignKeys)
-}
-
-// recollates reports whether a column may have got another collation.
-func (pl *plan) recollates(c Column) bool {
-	return c.Charset != "" && (pl.convert != "" || slices.ContainsFunc(pl.columns, func(d columnClause) bool { return d.old != "" && d.Name == c.Name }))
 }

@@ -34,7 +34,7 @@ func (e *edit) write() bool {
 		e.writeToSome("WHERE", "ORDER BY", "RETURNING")
 	case e.accept("SELECT", "DO", "CALL"): // a routine that has written, to who knows which tables
 		if e.scope.owns(e.tableName().database) {
-			for _, t := range e.all() {
+			for _, t := range e.Tables() {
 				e.halt(t)
 			}
 		}

@@ -24,11 +24,13 @@ func (pl *plan) applyIndexes(old, t *Table) error {
 		return err
 	}
 	t.ForeignKeys = append(t.ForeignKeys, pl.foreignKeys...)
+	neverNull := pl.period
 	if i := t.index(primary); i >= 0 {
-		for _, part := range t.Indexes[i].Parts {
-			if c := t.column(part.Column); c >= 0 {
-				t.Columns[c].Nullable = false
-			}
+		neverNull = slices.Concat(neverNull, t.Indexes[i].Parts)
+	}
+	for _, part := range neverNull {
+		if c := t.column(part.Column); c >= 0 {
+			t.Columns[c].Nullable = false
 		}
 	}
 	return nil

@@ -167,7 +167,8 @@ func (p *parser) tableClause(pl *plan) bool {
 		p.expect(charsetPhrases...)
 		pl.convert = charsetNamed(p.setting())
 		if p.accept("COLLATE") {
-			pl.convert = cmp.Or(charsetOf(p.setting()), pl.convert)
+			pl.collation = p.setting()
+			pl.convert = cmp.Or(charsetOf(pl.collation), pl.convert)
 		}
 	case p.accept("ALGORITHM", "LOCK"):
 		p.setting()

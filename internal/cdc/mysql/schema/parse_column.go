@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/hex"
 	"math/big"
 	"strings"
@@ -44,7 +45,9 @@ func (d *columnDef) serial() { d.AutoIncrement, d.notNull, d.unique = true, true
 
 func (p *parser) typeAttribute(d *columnDef) bool {
 	switch {
-	case p.accept("SIGNED", "BINARY"): // the latter picks a collation
+	case p.accept("SIGNED"):
+	case p.accept("BINARY"):
+		d.Collation = "bin"
 	case p.accept("UNSIGNED"):
 		d.Unsigned = d.Type != Year
 	case p.accept("ZEROFILL"):
@@ -52,9 +55,8 @@ func (p *parser) typeAttribute(d *columnDef) bool {
 	case p.accept(charsetPhrases...):
 		d.Charset = charsetNamed(p.setting())
 	case p.accept("COLLATE"):
-		if charset := charsetOf(p.setting()); d.Charset == "" {
-			d.Charset = charset
-		}
+		d.Collation = p.setting()
+		d.Charset = cmp.Or(d.Charset, charsetOf(d.Collation))
 	case p.accept("ASCII"):
 		d.Charset = latin1
 	case p.accept("UNICODE"):

@@ -17,9 +17,11 @@ type plan struct {
 	dropForeignKeys []string
 	renameIndexes   [][2]string
 	foreignKeys     []ForeignKey
+	period          []Part
 
 	charset   string // the new default
 	convert   string // the new one of all columns
+	collation string // of either
 	engine    string
 	comment   *string
 	versioned bool
@@ -125,7 +127,11 @@ func (p *parser) constraint(pl *plan) bool {
 		key := p.reference()
 		key.Name = x.Name
 		pl.foreignKeys, pl.filters = append(pl.foreignKeys, key), true
-	case p.accept("CHECK", "PERIOD FOR"):
+	case p.accept("PERIOD FOR"):
+		p.name()
+		pl.period, pl.filters = append(pl.period, p.parts()...), true
+		return true
+	case p.accept("CHECK"):
 		pl.filters = true
 		p.skipTo(",", ")")
 		return true
@@ -223,7 +229,8 @@ func (p *parser) tableOption(pl *plan) bool {
 	case p.accept(charsetPhrases...):
 		pl.charset = charsetNamed(p.setting())
 	case p.accept("COLLATE"):
-		pl.charset = cmp.Or(charsetOf(p.setting()), pl.charset)
+		pl.collation = p.setting()
+		pl.charset = cmp.Or(charsetOf(pl.collation), pl.charset)
 	case p.accept("ENGINE"):
 		pl.engine = p.setting()
 	case p.accept("COMMENT"):

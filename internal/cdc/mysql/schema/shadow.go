@@ -39,25 +39,17 @@ func (t *Table) inherit(from *Table) {
 	}
 }
 
-// faithful reports whether a shadow takes the same rows after a plan as before.
-func (pl *plan) faithful(old, t *Table) bool {
-	if pl.filters {
-		return false
-	}
-	for _, x := range t.uniques() { // another collation can make two keys one
-		if slices.ContainsFunc(t.positions(x), func(i int) bool { return pl.recollates(t.Columns[i]) }) {
-			return false
-		}
-	}
-	// Whether a renamed column gets its values depends on the tool and its options.
-	return !slices.ContainsFunc(t.Columns, func(c Column) bool { return old.column(c.Name) != old.columnByID(c.ID) })
+// renumbered reports whether a column has been renamed, or dropped and added again.
+// Whether it then gets its values in a shadow depends on the tool and its options.
+func renumbered(old, t *Table) bool {
+	return slices.ContainsFunc(t.Columns, func(c Column) bool { return old.column(c.Name) != old.columnByID(c.ID) })
 }
 
 // distrustShadows notes that a table's rows have changed in a way that no tool passes on.
 // The table may itself be a shadow.
 func (e *edit) distrustShadows(t *Table) {
 	origin := t.fingerprint()
-	for _, shadow := range e.all() {
+	for _, shadow := range e.Tables() {
 		if shadow.Origin == origin || shadow == t && t.Origin != "" {
 			next := shadow.clone()
 			next.Origin = ""
@@ -70,24 +62,23 @@ func (e *edit) distrustShadows(t *Table) {
 func (e *edit) swap(old, shadow *Table) {
 	t, recopy := shadow.clone(), ""
 	t.Source, t.Origin = old.Source, ""
-	renumbered := slices.ContainsFunc(t.Columns, func(c Column) bool { return old.column(c.Name) != old.columnByID(c.ID) })
-	if shadow.Origin != old.fingerprint() || renumbered {
+	if shadow.Origin != old.fingerprint() {
 		t.inherit(old)
 		recopy = fmt.Sprintf("it was replaced by %s, which may not have the same rows", shadow.Source.Name)
 	} else if name := newConstraint(old, t); name != "" {
-		recopy = fmt.Sprintf("an online schema change has added unique key %s, which can drop rows", name)
+		recopy = fmt.Sprintf("an online schema change has added or changed unique key %s, which can drop rows", name)
 	}
 	e.replace(shadow, nil)
-	f := e.update(old, t)
-	f.recopy, f.reorders = recopy, true
+	e.update(old, t).recopy = recopy
 }
 
 // newConstraint returns the name of a unique key that the old table's rows might break.
 func newConstraint(old, t *Table) string {
 	for _, x := range t.uniques() {
 		covers := func(was Part) bool {
-			return slices.ContainsFunc(x.Parts, func(p Part) bool {
-				return was.Column != "" && strings.EqualFold(p.Column, was.Column) && (p.Prefix == 0 || was.Prefix > 0 && p.Prefix >= was.Prefix)
+			before, now := old.column(was.Column), t.column(was.Column)
+			return before >= 0 && now >= 0 && t.Columns[now].sortsAs(old.Columns[before]) && slices.ContainsFunc(x.Parts, func(p Part) bool {
+				return strings.EqualFold(p.Column, was.Column) && (p.Prefix == 0 || was.Prefix > 0 && p.Prefix >= was.Prefix)
 			})
 		}
 		implies := func(was Index) bool { return !slices.ContainsFunc(was.Parts, func(p Part) bool { return !covers(p) }) }
@@ -105,7 +96,7 @@ func (e *edit) awaitsCutOver(t *Table, to tableName) bool {
 		return slices.ContainsFunc(e.scope.realNames(name), func(n string) bool { return n == e.server.fold(t.Source.Name) })
 	}
 	return e.scope.owns(to.database) && shadows(to.table) &&
-		slices.ContainsFunc(e.all(), func(o *Table) bool { return o.Source.Shadow && shadows(o.Source.Name) })
+		slices.ContainsFunc(e.Tables(), func(o *Table) bool { return o.Source.Shadow && shadows(o.Source.Name) })
 }
 
 // setAside returns the table of that name which waits for the second step, or nil.

@@ -110,7 +110,7 @@ func (e *edit) dropDatabase() bool {
 	if !e.scope.owns(e.name()) {
 		return false
 	}
-	for _, t := range e.all() {
+	for _, t := range e.Tables() {
 		e.replace(t, nil)
 	}
 	e.charset = ""

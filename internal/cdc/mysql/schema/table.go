@@ -23,8 +23,9 @@ type Table struct {
 	Columns     []Column     `json:"columns,omitempty"`
 	Indexes     []Index      `json:"indexes,omitempty"`
 	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
-	Charset     string       `json:"charset,omitempty"` // of new columns
-	Engine      string       `json:"engine,omitempty"`  // in lower case; empty if no statement named it
+	Charset     string       `json:"charset,omitempty"`   // of new columns
+	Collation   string       `json:"collation,omitempty"` // likewise
+	Engine      string       `json:"engine,omitempty"`    // in lower case; empty if no statement named it
 	Comment     string       `json:"comment,omitempty"`
 	// Versioned is MariaDB's WITH SYSTEM VERSIONING.
 	Versioned bool `json:"versioned,omitempty"`

@@ -2,6 +2,9 @@ package schema
 
 import (
 	"cmp"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/dorisync/dorisync/internal/cdc/source"
 )
@@ -65,6 +68,11 @@ func (t *Tracker) Lookup(database, name string) *Table {
 		return nil
 	}
 	return t.tables[t.scope.Server.fold(name)]
+}
+
+// Tables returns all that are tracked, by name.
+func (t *Tracker) Tables() []*Table {
+	return slices.SortedFunc(maps.Values(t.tables), func(a, b *Table) int { return strings.Compare(a.Source.Name, b.Source.Name) })
 }
 
 // Lose forgets a table that Lookup has returned, and returns what tells the engine so.
