@@ -1,0 +1,230 @@
+package postgres
+
+import (
+	"context"
+	_ "embed" // for the catalog query
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dorisync/dorisync/internal/cdc/source"
+)
+
+// definition is what the catalog says of a table. It is stored as a Table's Native.
+type definition struct {
+	OID         uint32 `json:"oid"`
+	Schema      string `json:"schema"`
+	Name        string `json:"name"`
+	Comment     string `json:"comment,omitempty"`
+	Rows        int64  `json:"rows,omitempty"`
+	Partitioned bool   `json:"partitioned,omitempty"`
+	Owned       bool   `json:"owned,omitempty"`
+	RowSecurity bool   `json:"row_security,omitempty"`
+
+	// Attributes are the columns that the log carries: those neither dropped nor generated.
+	Attributes []attribute `json:"attributes"`
+	Generated  []string    `json:"generated,omitempty"`
+	// LastNum is the highest attnum ever given, and LastDropped the highest of a dropped column.
+	LastNum     int `json:"last_num"`
+	LastDropped int `json:"last_dropped,omitempty"`
+
+	// Indexes are the unique ones, the best key first.
+	Indexes []index `json:"indexes,omitempty"`
+	// Heaps hold the rows: the table itself, or its leaf partitions.
+	Heaps      []heap     `json:"heaps,omitempty"`
+	Membership membership `json:"membership,omitzero"`
+
+	// Since is a position from which the table is known to have had these attributes.
+	Since lsn `json:"since,omitempty"`
+	// Earlier are the attributes of rows shortly before that, which may be read again.
+	Earlier [][]field `json:"earlier,omitempty"`
+}
+
+// field is a column as a Relation message tells of it, where Num is unknown.
+type field struct {
+	Num    int    `json:"num"`
+	Name   string `json:"name"`
+	Type   uint32 `json:"type"`
+	Typmod int32  `json:"typmod"`
+}
+
+type attribute struct {
+	field
+	Comment string `json:"comment,omitempty"`
+	NotNull bool   `json:"not_null,omitempty"`
+	Denied  bool   `json:"denied,omitempty"`
+	// Missing is the value in the rows that are older than the column.
+	Missing *string `json:"missing,omitempty"`
+	// Version is the xmin of its catalog row, which each ALTER of the column changes.
+	Version string `json:"version,omitempty"`
+
+	// Base is the type below any domains.
+	Base       uint32 `json:"base"`
+	BaseTypmod int32  `json:"base_typmod"`
+	// Words are what the text of its values takes from the catalog: the labels of enums,
+	// and the attributes of composite types, by OID.
+	Words map[string]string `json:"words,omitempty"`
+	// Operators is the schema of an extension's type, and Cast the enum below a domain.
+	// A comparison needs them.
+	Operators string `json:"operators,omitempty"`
+	Cast      string `json:"cast,omitempty"`
+}
+
+type index struct {
+	Columns    []int `json:"columns"`
+	Deferrable bool  `json:"deferrable,omitempty"`
+}
+
+type heap struct {
+	OID  uint32 `json:"oid"`
+	Name string `json:"name"`
+	// File changes whenever the rows are written anew, and Toast only if ALTER TABLE does so.
+	File     uint32 `json:"file"`
+	Toast    uint32 `json:"toast,omitempty"`
+	Unlogged bool   `json:"unlogged,omitempty"` // or foreign
+	// Full or else Identity, by name, is the replica identity.
+	Full     bool     `json:"full,omitempty"`
+	Identity []string `json:"identity,omitempty"`
+	// Attached is the xmin of a partition's tie to its parent.
+	Attached string `json:"attached,omitempty"`
+	// Clean says that a partition has no row from before that.
+	Clean bool `json:"clean,omitempty"`
+}
+
+// membership is how the job's publication has a table.
+type membership struct {
+	// OID is that of the catalog row which says so, or 0.
+	OID      uint32 `json:"oid,omitempty"`
+	Filtered bool   `json:"filtered,omitempty"`
+	// Partial says that it leaves out a kind of change.
+	Partial   bool `json:"partial,omitempty"`
+	ByLeaf    bool `json:"by_leaf,omitempty"`
+	Generated bool `json:"generated,omitempty"`
+}
+
+// userType is a type that is not built in.
+type userType struct {
+	Kind   string // typtype
+	Schema string
+	Name   string
+	Base   uint32
+	Typmod int32
+	Parts  []uint32
+	Words  map[string]string
+}
+
+//go:embed catalog.sql
+var catalogQuery string
+
+// definitions reads those of the tables that still exist, all at one moment.
+func (d *database) definitions(ctx context.Context, conn *pgx.Conn, oids ...uint32) ([]*definition, error) {
+	query := catalogQuery
+	if majorVersion(conn) < 15 {
+		query = strings.Replace(query, "pg_publication_namespace", "(SELECT 0::oid AS oid, 0::oid AS pnpubid, 0::oid AS pnnspid)", 1)
+	}
+	var defs []*definition
+	var types map[uint32]userType
+	if err := conn.QueryRow(ctx, query, oids, d.publication).Scan(&defs, &types); err != nil {
+		return nil, fmt.Errorf("reading the catalog: %w", err)
+	}
+	for _, def := range defs {
+		for i := range def.Attributes {
+			def.Attributes[i].resolve(types)
+		}
+	}
+	return defs, nil
+}
+
+// definition returns nil for a table that is gone.
+func (d *database) definition(ctx context.Context, conn *pgx.Conn, oid uint32) (*definition, error) {
+	defs, err := d.definitions(ctx, conn, oid)
+	if len(defs) == 0 {
+		return nil, err
+	}
+	return defs[0], nil
+}
+
+// selected returns the definitions of the job's tables.
+func (d *database) selected(ctx context.Context, conn *pgx.Conn) ([]*definition, error) {
+	var oids []uint32
+	var oid uint32
+	var name string
+	rows, _ := conn.Query(ctx, `
+		SELECT c.oid, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE nspname = $1 AND relkind IN ('r', 'p') AND NOT relispartition`, d.Spec.CDC.Schema) // the rows carry the error
+	_, err := pgx.ForEachRow(rows, []any{&oid, &name}, func() error {
+		if d.selects(d.Spec.CDC.Schema, name) {
+			oids = append(oids, oid)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing the tables: %w", err)
+	}
+	defs, err := d.definitions(ctx, conn, oids...)
+	return slices.DeleteFunc(defs, func(def *definition) bool { return !d.selects(def.Schema, def.Name) }), err
+}
+
+// Survey implements source.Source.
+func (d *database) Survey(ctx context.Context) (tables []*source.Table, at source.Position, err error) {
+	err = d.with(ctx, callTimeout, func(ctx context.Context, conn *pgx.Conn) error {
+		defs, err := d.selected(ctx, conn)
+		if err != nil {
+			return err
+		}
+		var p position
+		if d.streams() {
+			if p, err = head(ctx, conn); err != nil {
+				return err
+			}
+			at = p.encode()
+		}
+		for _, def := range defs {
+			def.Since = p.lsn
+			tables = append(tables, d.describe(def).Table)
+		}
+		return nil
+	})
+	return tables, at, err
+}
+
+// table is a source.Table with its Native at hand. Its Columns match the Attributes.
+type table struct {
+	*source.Table
+	def *definition
+}
+
+func revive(t *source.Table) (table, error) {
+	def := new(definition)
+	if err := json.Unmarshal(t.Native, def); err != nil || len(def.Attributes) != len(t.Columns) {
+		return table{}, fmt.Errorf("the stored definition of table %s is damaged; copy the table again", t.Name)
+	}
+	return table{t, def}, nil
+}
+
+// find returns the index of an attribute, or -1.
+func (def *definition) find(num int) int {
+	if i, ok := slices.BinarySearchFunc(def.Attributes, num, func(a attribute, num int) int { return a.Num - num }); ok {
+		return i
+	}
+	return -1
+}
+
+func (def *definition) fields() []field {
+	fields := make([]field, len(def.Attributes))
+	for i, a := range def.Attributes {
+		fields[i] = a.field
+	}
+	return fields
+}
+
+// target names the table in a statement, without the tables that inherit from it.
+func (def *definition) target() string {
+	if def.Partitioned {
+		return quote(def.Schema, def.Name)
+	}
+	return "ONLY " + quote(def.Schema, def.Name)
+}
