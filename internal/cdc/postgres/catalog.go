@@ -85,9 +85,9 @@ type heap struct {
 	File     uint32 `json:"file"`
 	Toast    uint32 `json:"toast,omitempty"`
 	Unlogged bool   `json:"unlogged,omitempty"` // or foreign
-	// Full or else Identity, by name, is the replica identity.
-	Full     bool     `json:"full,omitempty"`
-	Identity []string `json:"identity,omitempty"`
+	// Full or else Identity, in the table's own attnums, is the replica identity.
+	Full     bool  `json:"full,omitempty"`
+	Identity []int `json:"identity,omitempty"`
 	// Attached is the xmin of a partition's tie to its parent.
 	Attached string `json:"attached,omitempty"`
 	// Clean says that a partition has no row from before that.

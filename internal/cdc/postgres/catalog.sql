@@ -11,8 +11,9 @@ WITH RECURSIVE tree (root, oid, attached) AS (
     'oid', c.oid::int8, 'name', c.oid::regclass::text, 'file', relfilenode::int8, 'toast', reltoastrelid::int8,
     'unlogged', relpersistence <> 'p' OR relkind <> 'r', 'full', relreplident = 'f', 'attached', attached,
     'identity', (
-      SELECT json_agg(attname ORDER BY attnum)
-      FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])
+      SELECT json_agg(top.attnum ORDER BY top.attnum)
+      FROM pg_index JOIN pg_attribute a ON a.attrelid = indrelid AND a.attnum = ANY (indkey[0:indnkeyatts - 1])
+        JOIN pg_attribute top ON top.attrelid = root AND top.attname = a.attname
       WHERE indrelid = c.oid AND indisvalid AND indimmediate
         AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident)),
     'clean', CASE

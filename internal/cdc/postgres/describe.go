@@ -17,9 +17,6 @@ func (d *database) describe(def *definition) table {
 	options := d.Spec.CDC.Of(def.Name)
 	for _, a := range def.Attributes {
 		c := source.Column{ID: a.Num, Name: a.Name, Type: a.dorisType(), Comment: a.Comment, Excluded: options.Excludes(a.Name)}
-		if options.AsText(a.Name) {
-			c.Type = source.Type{Kind: source.String}
-		}
 		if a.Missing != nil && !c.Excluded {
 			_, value := encode(nil, a.Base, []byte(*a.Missing))
 			c.Backfill = new(string(value.Text))
@@ -93,7 +90,7 @@ func (t table) bestKey(streams bool) (best []int, problem string) {
 // uncovered returns a heap whose replica identity lacks a column of a key.
 func (t table) uncovered(key []int) *heap {
 	for _, h := range t.def.Heaps {
-		if !h.Full && slices.ContainsFunc(key, func(i int) bool { return !slices.Contains(h.Identity, t.Columns[i].Name) }) {
+		if !h.Full && slices.ContainsFunc(key, func(i int) bool { return !slices.Contains(h.Identity, t.Columns[i].ID) }) {
 			return &h
 		}
 	}
