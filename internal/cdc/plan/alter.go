@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/dorisync/dorisync/internal/cdc/source"
 	"github.com/dorisync/dorisync/internal/doris"
@@ -119,6 +120,9 @@ func (s *State) addColumn(t *Table, wanted []Column, n int) *Step {
 		if !fits || c.Type.Kind == source.Vector || !plainDefault.MatchString(value) || magicDefault.MatchString(value) {
 			s.Recopy(t, fmt.Sprintf("the rows got a value in the new column %s that is no default in Doris", c.Name))
 			return nil
+		}
+		if f, err := strconv.ParseFloat(value, 32); err == nil && c.Type.Kind == source.Float {
+			value = strconv.FormatFloat(f, 'g', -1, 64) // Doris takes only one that is exact as a double
 		}
 		c.Default = &value
 	}

@@ -100,7 +100,8 @@ func (c Column) definition(altering bool) string {
 		text += " KEY"
 	}
 	if text += " NULL"; c.Default != nil {
-		text += " DEFAULT " + doris.Escaped(*c.Default)
+		value, _ := doris.Verbatim(*c.Default) // Doris has it, or it is plain
+		text += " DEFAULT " + value
 	}
 	if c.Comment != "" {
 		text += " COMMENT " + comment(c.Comment)

@@ -78,6 +78,6 @@ func (s *State) outOfLine(t *Table) bool {
 	fed := slices.DeleteFunc(slices.Clone(t.Live.Columns), func(c Column) bool { return c.ID == 0 })
 	return len(fed) != len(wanted) || slices.ContainsFunc(wanted, func(c Column) bool {
 		i := columnNamed(fed, c.Name)
-		return i < 0 || fed[i].ID != c.ID || fed[i].For != c.For
+		return i < 0 || fed[i].ID != c.ID || fed[i].For != c.For || fed[i].Key != c.Key
 	})
 }
