@@ -1,0 +1,169 @@
+package mysql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/dorisync/dorisync/internal/cdc/mysql/binlog"
+	"github.com/dorisync/dorisync/internal/cdc/mysql/gtid"
+	"github.com/dorisync/dorisync/internal/cdc/mysql/wire"
+	"github.com/dorisync/dorisync/internal/cdc/source"
+)
+
+var errInside = errors.New("the position is inside a transaction; give the offset of a GTID event, as SHOW BINLOG EVENTS lists it")
+
+func (d *database) Establish(ctx context.Context, given string) (position source.Position, err error) {
+	if given = strings.TrimSpace(given); given == "" {
+		return d.Head(ctx)
+	}
+	err = d.with(ctx, func(s *session) (err error) {
+		position, err = s.interpret(given)
+		return err
+	})
+	if err == nil {
+		err = d.probe(ctx, position)
+	}
+	if err != nil {
+		return "", fmt.Errorf("start at %q: %w", given, err)
+	}
+	return position, nil
+}
+
+// A file's name ends with a dot and a number, which nothing in a set of GTIDs does.
+var coordinatesPattern = regexp.MustCompile(`^(.+\.\d+):(\d{1,18})$`)
+
+func (s *session) interpret(given string) (source.Position, error) {
+	if strings.HasPrefix(given, "gtid=") || strings.HasPrefix(given, "file=") {
+		return source.Position(given), nil
+	}
+	p, parts := place{}, coordinatesPattern.FindStringSubmatch(given)
+	if parts != nil {
+		p.file, p.server = parts[1], s.identity
+		p.offset, _ = strconv.ParseUint(parts[2], 10, 64) // it has matched
+		if !s.Server.MariaDB {
+			return p.position(), nil
+		}
+		row, err := s.Row(fmt.Sprintf("SELECT p, p IS NULL FROM (SELECT BINLOG_GTID_POS(x'%x', %d) p) t", p.file, p.offset), 2)
+		if err != nil {
+			return "", err
+		} else if row[1] == "1" {
+			return "", errors.New("no event begins there in a binlog that the source still has; see SHOW BINARY LOGS and SHOW BINLOG EVENTS")
+		}
+		given = row[0]
+	}
+	set, err := gtid.Parse(given, s.Server.MariaDB)
+	if err != nil {
+		return "", fmt.Errorf("%w; give a GTID set, or a file and an offset such as binlog.000003:1234", err)
+	}
+	return place{set: set}.position(), nil
+}
+
+// probe finds out whether a stream can start at a position, and disturbs no reader.
+func (d *database) probe(ctx context.Context, position source.Position) error {
+	from, err := parsePlace(position)
+	if err != nil {
+		return err
+	}
+	s, err := d.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return s.During(ctx, func() error {
+		stream, _, err := s.dump(from, 0)
+		if err != nil {
+			return err
+		}
+		defer stream.Close()
+		for {
+			switch e, err := stream.Next(); {
+			case err == io.EOF: //nolint:errorlint // a wrapped one is a lost connection
+				return nil
+			case err != nil:
+				return s.explain(err)
+			case e.Starts(), e.Type == binlog.Heartbeat:
+				return nil
+			case e.Type != binlog.Rotate && !e.Harmless():
+				return errInside
+			}
+		}
+	})
+}
+
+// dump turns the session into a stream, and returns where in the files that begins.
+func (s *session) dump(from place, serverID uint32) (_ *binlog.Stream, start coordinates, err error) {
+	if err := s.continues(from); err != nil {
+		return nil, start, err
+	}
+	request := binlog.Request{After: from.set, File: from.file, ServerID: serverID, Heartbeat: heartbeat}
+	if from.offset <= math.MaxUint32 { // or else the file is read from its start
+		request.Offset = uint32(from.offset)
+	}
+	stream, err := binlog.Dump(s.Conn, request)
+	if err != nil {
+		return nil, start, err
+	}
+	e, err := stream.Next()
+	if err == nil && e.Type == binlog.Rotate {
+		start.file, start.offset, err = e.Rotation()
+	}
+	return stream, start, s.explain(err)
+}
+
+func gap(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", source.ErrGap, fmt.Sprintf(format, args...))
+}
+
+func errOtherServer(p place) error {
+	return gap("it is in a file of the server %s, and this is another; only a position with GTIDs survives a failover", p.server)
+}
+
+// continues makes the checks that a server leaves out. It would pass over transactions of
+// other servers that it has never had.
+func (s *session) continues(from place) error {
+	_, ofMariaDB := from.set.(*gtid.MariaDB)
+	switch {
+	case ofMariaDB != s.Server.MariaDB:
+		return gap("MySQL and MariaDB have no positions in common")
+	case from.set == nil && from.server != s.identity:
+		return errOtherServer(from)
+	case from.set == nil:
+		return nil
+	}
+	variables := []string{"gtid_binlog_state"}
+	if !s.Server.MariaDB {
+		if on, err := s.hasGTIDs(); err != nil {
+			return err
+		} else if !on {
+			return gap("it has GTIDs, and the source's gtid_mode is not ON")
+		}
+		variables = []string{"gtid_owned", "gtid_executed"}
+	}
+	logged, err := s.gtids(variables...)
+	if err == nil && !logged.Covers(from.set) {
+		return gap("the job has read %s, but the source has only %q", gtid.Text(from.set), gtid.Text(logged))
+	}
+	return err
+}
+
+// gapPattern tells a gap from the passing faults that have the same code.
+var gapPattern = regexp.MustCompile(`(?i)purged|could not find (first log|next log|GTID state)|not in the master's binlog|missing the GTID|more GTIDs|position > file size|impossible position|anonymous transaction`)
+
+// explain names the cause of an error in the stream.
+func (s *session) explain(err error) error {
+	switch {
+	case wire.Is(err, privilegeDenied, accessDenied):
+		return s.lacks("REPLICATION SLAVE", "*.*")
+	case wire.Is(err, dumpFailed) && gapPattern.MatchString(err.Error()):
+		return gap("%v", err)
+	case err != nil:
+		return fmt.Errorf("read the binlog: %w", err)
+	}
+	return nil
+}
