@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dorisync/dorisync/internal/cdc/mysql/schema"
@@ -34,7 +35,7 @@ func (s *session) pinned(t *source.Table, read func() error) error {
 		return s.lacks("SELECT", s.qualified(t.Name))
 	case err != nil:
 		return err
-	case len(schema.Relate([]*source.Table{t}, []*source.Table{s.Describe(t.Name, definition, "")})) > 0:
+	case differ(t, s.Describe(t.Name, definition, "")):
 		return fmt.Errorf("%w: %s has another definition", source.ErrReshaped, t.Name)
 	}
 	s.Patience = scanPatience
@@ -42,6 +43,12 @@ func (s *session) pinned(t *source.Table, read func() error) error {
 		return err
 	}
 	return s.Exec("COMMIT")
+}
+
+// differ overlooks what no row depends on.
+func differ(known, now *source.Table) bool {
+	changes := schema.Relate([]*source.Table{known}, []*source.Table{now})
+	return slices.ContainsFunc(changes, func(c source.Change) bool { return c.Recopy != "" })
 }
 
 func (d *database) Split(ctx context.Context, t *source.Table, after source.Bound, rows int) (bound source.Bound, err error) {
