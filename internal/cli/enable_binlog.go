@@ -98,8 +98,10 @@ func (e enabler) enableDatabase(ctx context.Context) error {
 	if err := e.enableTables(ctx, slices.Sorted(maps.Keys(objects))); err != nil {
 		return err
 	}
-	fmt.Fprintf(e.out, "enable db %s binlog\n", printable(e.database))
-	return e.cluster.EnableDatabaseBinlog(ctx, e.database, e.ttl)
+	if err = e.cluster.EnableDatabaseBinlog(ctx, e.database, e.ttl); err == nil {
+		fmt.Fprintf(e.out, "enable db %s binlog\n", printable(e.database))
+	}
+	return err
 }
 
 func (e enabler) enableTables(ctx context.Context, tables []string) error {
