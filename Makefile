@@ -12,7 +12,7 @@ LINT         := bin/golangci-lint-$(LINT_VERSION)
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE ?= $(if $(shell command -v "$$(go env CC)"),-race)
 
-.PHONY: build dist servers test test-race test-old test-real torture bench lint
+.PHONY: build dist servers test test-race test-old test-real torture bench bench-cdc lint
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/dorisync ./cmd/dorisync
@@ -48,6 +48,9 @@ torture:
 
 bench:
 	go run ./internal/bench $(if $(CCR_SYNCER),--ccr-syncer "$(CCR_SYNCER)") $(if $(FE_HOME),--fe-home "$(FE_HOME)")
+
+bench-cdc: servers
+	$(SERVERS) go run ./internal/bench --cdc
 
 lint: $(LINT)
 	go vet ./...

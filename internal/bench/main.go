@@ -10,6 +10,8 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -21,6 +23,10 @@ type config struct {
 	loads, peerLoads, tables int
 	buckets, replicas        int
 	lagFor, rtt              time.Duration
+
+	cdc                 bool
+	sources             string
+	rows, transactionMB int
 }
 
 func main() {
@@ -36,6 +42,10 @@ func main() {
 	flag.IntVar(&c.replicas, "replicas", 1, "replicas of each bucket, and BEs of each cluster")
 	flag.DurationVar(&c.lagFor, "lag-for", 30*time.Second, "how long to measure the lag")
 	flag.DurationVar(&c.rtt, "rtt", 20*time.Millisecond, "the clusters' round-trip time during a backlog")
+	flag.BoolVar(&c.cdc, "cdc", false, "measure jobs from MySQL, MariaDB and PostgreSQL instead")
+	flag.StringVar(&c.sources, "sources", "mysql,mariadb,postgres", "the servers for --cdc")
+	flag.IntVar(&c.rows, "rows", 10_000_000, "rows of the table that --cdc copies")
+	flag.IntVar(&c.transactionMB, "transaction-mb", 2150, "size of the transaction that --cdc streams")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -57,6 +67,10 @@ func (c config) check() error {
 		return errors.New("--loads and --peer-loads must be at least 2")
 	case min(c.tables, c.buckets, c.replicas) < 1:
 		return errors.New("--tables, --buckets and --replicas must be at least 1")
+	case min(c.rows, c.transactionMB) < 1:
+		return errors.New("--rows and --transaction-mb must be at least 1")
+	case slices.ContainsFunc(strings.Split(c.sources, ","), func(s string) bool { return !slices.Contains([]string{"mysql", "mariadb", "postgres"}, s) }):
+		return fmt.Errorf("--sources %q: give some of mysql, mariadb and postgres, with commas", c.sources)
 	case c.lagFor < time.Second:
 		return errors.New("--lag-for must be at least 1s")
 	case c.rtt < 0:
@@ -82,6 +96,8 @@ func run(ctx context.Context, c config) error {
 	binary, err := scenario.Build(ctx, dir)
 	if err != nil {
 		return err
+	} else if c.cdc {
+		return c.runCDC(ctx, binary)
 	}
 	replicators := append([]replicator{dorisync(binary, c.loads)}, peers...)
 

@@ -5,20 +5,15 @@ package dbserver
 import (
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"strings"
 	"time"
-
-	_ "github.com/go-sql-driver/mysql" // the "mysql" driver
-	_ "github.com/jackc/pgx/v5/stdlib" // the "pgx" driver
 )
 
 // Kind is a kind of server.
@@ -153,29 +148,6 @@ func (s *Server) command(ctx context.Context, argv []string) (*exec.Cmd, error) 
 // NewURL returns the URL of a database that does not exist yet.
 func (s *Server) NewURL() *url.URL {
 	return &url.URL{Scheme: s.Kind.Scheme(), User: url.UserPassword(User, s.Password), Host: s.Addr, Path: "/test_" + strings.ToLower(rand.Text()[:10])}
-}
-
-// Transact runs statements in one transaction, in the database of a URL.
-func (s *Server) Transact(ctx context.Context, location string, statements ...string) error {
-	driver, form := "pgx", "postgres://%s:%s@%s/%s"
-	if s.Kind != Postgres {
-		driver, form = "mysql", "%s:%s@tcp(%s)/%s"
-	}
-	db, err := sql.Open(driver, fmt.Sprintf(form, User, s.Password, s.Addr, path.Base(location)))
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	tx, err := db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	for _, statement := range statements {
-		if _, err := tx.ExecContext(ctx, statement); err != nil {
-			return errors.Join(err, tx.Rollback())
-		}
-	}
-	return tx.Commit()
 }
 
 // Close stops the server and removes its files.
