@@ -56,6 +56,11 @@ func (c bufferedConn) Read(p []byte) (int, error) {
 	return c.Conn.Read(p)
 }
 
+// SetWriteDeadline flushes first, since TLS ends all writing by it before it closes.
+func (c bufferedConn) SetWriteDeadline(t time.Time) error {
+	return errors.Join(c.out.Flush(), c.Conn.SetWriteDeadline(t))
+}
+
 func (c bufferedConn) Close() error { return errors.Join(c.out.Flush(), c.Conn.Close()) }
 
 func (f *frontend) serveSQL(ctx context.Context, l net.Listener) {
