@@ -1,11 +1,11 @@
 package cdc
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -46,8 +46,9 @@ type part struct {
 	// than the batch, and would not come again.
 	Entangled bool `json:"entangled,omitempty"`
 
-	into  doris.Load
-	lines plan.Lines
+	into doris.Load
+	text net.Buffers
+	rows int64
 }
 
 type load struct {
@@ -105,15 +106,15 @@ func (s *session) cutLane(b *batch, l *lane) {
 	if l.copier != nil {
 		chunks = l.copier.take()
 	}
-	if len(chunks) == 0 && l.end() == l.sent && l.lines.Unfit == 0 {
+	if len(chunks) == 0 && l.end() == l.sent && l.open.Unfit == 0 {
 		return
 	}
 	p, after := &part{Table: l.table.Number, into: s.loadInto(l)}, *l.table
-	from, fault := l.sent, l.lines.Fault
-	after.Unfit += l.lines.Unfit
+	from, fault := l.sent, l.open.Fault
+	after.Unfit += l.open.Unfit
 	for _, c := range chunks {
 		if c.load != (load{}) {
-			p.Loads, from = append(p.Loads, c.load), earlier(from, c.from)
+			p.Loads, from = append(p.Loads, c.load), min(from, c.from)
 		}
 		after.Copy.Through, after.Copy.Rows, after.Unfit = c.Through, after.Copy.Rows+c.lines.Rows, after.Unfit+c.lines.Unfit
 		if c.Through == "" {
@@ -123,12 +124,13 @@ func (s *session) cutLane(b *batch, l *lane) {
 			fault = c.lines.Fault
 		}
 	}
-	p.lines, p.Entangled = l.since(from), from != l.sent
-	b.After.Progress.Rows += l.end().rows - l.sent.rows
-	l.sent, l.lines.Unfit, l.lines.Fault = l.end(), 0, nil
-	s.buffered -= l.trim()
+	p.text, p.rows = l.since(from)
+	_, fresh := l.since(l.sent)
+	p.Entangled, b.After.Progress.Rows = from != l.sent, b.After.Progress.Rows+fresh
+	l.sent, l.open = l.end(), plan.Lines{}
+	s.buffered -= l.trim(l.sent)
 
-	if len(p.Loads) > 0 || p.lines.Rows > 0 {
+	if len(p.Loads) > 0 || p.rows > 0 {
 		b.Parts = append(b.Parts, p)
 	}
 	if len(chunks) > 0 || fault != nil {
@@ -196,16 +198,16 @@ func eachPart(ctx context.Context, b *batch, do func(context.Context, *part) err
 
 // upload precommits a part's changes.
 func (w *Worker) upload(ctx context.Context, p *part) error {
-	lines, into := p.lines, p.into
-	if p.lines.Text = nil; lines.Rows == 0 {
+	if p.rows == 0 {
 		return nil
 	}
-	into.Body = bytes.NewReader(lines.Text)
+	into := p.into
+	into.Body = &p.text // which lets go of each piece as it is read
 	loaded, err := w.target.StreamLoad(ctx, into)
 	if err != nil {
 		return err
 	}
-	l, err := checkLoad(into, loaded, lines.Rows)
+	l, err := checkLoad(into, loaded, p.rows)
 	p.Loads = append(p.Loads, l)
 	return err
 }

@@ -10,9 +10,6 @@ import (
 	"github.com/dorisync/dorisync/internal/doris"
 )
 
-// pieceBytes is how much of a chunk is in memory.
-const pieceBytes = 256 << 10
-
 type chunk struct {
 	source.Chunk
 	from  mark // in its lane, when it began
@@ -25,12 +22,12 @@ type chunk struct {
 
 func (s *session) startChunk(ctx context.Context, l *lane) {
 	c, def, into := l.copier, l.table.Source, s.loadInto(l)
-	piece := &chunk{Chunk: *c.ranged, from: l.end(), label: into.Label}
-	piece.Seen = s.cursor.position
-	c.ranged, c.chunks = nil, append(c.chunks, piece)
+	next := &chunk{Chunk: *c.ranged, from: l.end(), label: into.Label}
+	next.Seen = s.cursor.position
+	c.ranged, c.chunks = nil, append(c.chunks, next)
 	s.background(ctx, l, func(ctx context.Context) (func(), error) {
 		w := &chunkWriter{Worker: s.Worker, ctx: ctx, into: into}
-		err := s.source.Copy(ctx, def, piece.Chunk, func(row source.Row) error {
+		err := s.source.Copy(ctx, def, next.Chunk, func(row source.Row) error {
 			if err := l.encoder.Write(&w.lines, nil, row); err != nil || len(w.lines.Text) < pieceBytes {
 				return err
 			}
@@ -38,7 +35,7 @@ func (s *session) startChunk(ctx context.Context, l *lane) {
 		})
 		loaded, err := w.finish(err)
 		return func() {
-			piece.loaded, piece.load, piece.lines = true, loaded, w.lines
+			next.loaded, next.load, next.lines = true, loaded, w.lines
 			if s.monitor.succeed(l.table.Number); w.bytes > 0 {
 				c.rows = int(min(max(chunkBytes*w.lines.Rows/w.bytes, 1), int64(s.spec.CDC.ChunkRows)))
 			}

@@ -48,6 +48,12 @@ func (s *session) newCopier(ctx context.Context, t *plan.Table) *copier {
 	return c
 }
 
+// stop gives up the chunks that no batch has.
+func (c *copier) stop() {
+	c.cancel()
+	c.chunks = nil
+}
+
 // loaded counts the chunks that a batch can take.
 func (c *copier) loaded() int {
 	if n := slices.IndexFunc(c.chunks, func(c *chunk) bool { return !c.loaded }); n >= 0 {
@@ -163,12 +169,11 @@ func (s *session) finishCopies(ctx context.Context) error {
 // copyFailed has a copy go on from its last batch, after a while. The other tables flow.
 func (s *session) copyFailed(ctx context.Context, l *lane, err error) error {
 	old, t := l.copier, l.table
-	old.cancel()
-	old.chunks, old.ranged, old.asking, old.until = nil, nil, true, nil
+	old.stop()
 	if err := s.drain(ctx); err != nil {
 		return err
 	}
-	s.buffered -= l.trim()
+	s.buffered -= l.trim(l.sent)
 	reshaped, onePhase := errors.Is(err, source.ErrReshaped), s.state.OnePhase
 	if reshaped && !s.state.Streams() {
 		return s.alter(ctx, func() { s.state.Lose(t, "it changed during its copy") })

@@ -196,10 +196,8 @@ func (s *session) take(ctx context.Context, e *source.Event) error {
 }
 
 func (s *session) write(ctx context.Context, l *lane, e *source.Event) error {
-	size := len(l.lines.Text)
-	err := l.encoder.Write(&l.lines, e.Before, e.After)
-	s.buffered += len(l.lines.Text) - size
-	s.unsent = true
+	grown, err := l.write(e.Before, e.After)
+	s.buffered, s.unsent = s.buffered+grown, true
 	if err != nil {
 		return s.alter(ctx, func() { s.blame(l.table, "", err) })
 	}
