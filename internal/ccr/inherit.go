@@ -45,21 +45,32 @@ func (s *session) inherit(ctx context.Context, copyAll bool) error {
 	} else if err := s.adopt(ctx, estate); err != nil {
 		return err
 	}
-
-	var ledger store.Postings
-	for _, name := range h.Scraps {
-		if scrap := target.Named(name); scrap != nil {
-			k := s.state.Discard(scrap.ID, name)
-			ledger.Enter = append(ledger.Enter, s.keptEntry(k, size(ctx, s.target, s.spec.Target.Database, name), doris.SessionID{}))
-		}
-	}
-	for _, t := range s.state.Tables {
-		if m := t.Staged; m != nil {
-			ledger.Enter = append(ledger.Enter, s.stagingEntry(m.Name, 0, place{ID: m.ID}))
-		}
-	}
 	s.auditor.hurry(0)
-	return s.checkpointWith(ctx, nil, ledger)
+	return s.checkpointWith(ctx, nil, store.Postings{Enter: s.enterTemporary(ctx, target, h.Temporary())})
+}
+
+// enterTemporary returns the ledger's entries for the tables that ccr-syncer has restored under
+// temporary names. Those that are of no use are set aside.
+func (s *session) enterTemporary(ctx context.Context, target *doris.Catalog, names []string) (entries []job.Entry) {
+	staged := map[string]bool{}
+	for _, t := range s.state.Tables {
+		if t.Staged != nil {
+			staged[t.Staged.Name] = true
+		}
+	}
+	for _, name := range names {
+		meta := target.Named(name)
+		if meta == nil {
+			continue
+		}
+		bytes := size(ctx, s.target, s.spec.Target.Database, name)
+		if staged[name] {
+			entries = append(entries, s.stagingEntry(name, bytes, place{ID: meta.ID}))
+		} else {
+			entries = append(entries, s.keptEntry(s.state.Discard(meta.ID, name), bytes, doris.SessionID{}))
+		}
+	}
+	return entries
 }
 
 // settleHeritage ends what ccr-syncer has under way on the target, and moves the Heritage past
@@ -110,13 +121,7 @@ func (s *session) oldTarget(ctx context.Context) (*doris.Catalog, error) {
 	if !s.spec.IsTableJob() {
 		return s.target.Catalog(ctx, s.spec.Target.Database)
 	}
-	names := append([]string{s.spec.Target.Table}, s.state.Heritage.Scraps...)
-	for _, heir := range s.state.Heritage.Tables {
-		if heir.Staged != "" {
-			names = append(names, heir.Staged)
-		}
-	}
-	return s.target.TablesByName(ctx, s.spec.Target.Database, names...)
+	return s.target.TablesByName(ctx, s.spec.Target.Database, append(s.state.Heritage.Temporary(), s.spec.Target.Table)...)
 }
 
 func (s *session) estate(ctx context.Context) (target *doris.Catalog, e plan.Estate, err error) {

@@ -61,6 +61,26 @@ func TestAJobAtRestGoesOn(t *testing.T) {
 			r.start()
 			r.converges(job.Copies{Table: 1})
 		},
+		"as a table job that was stuck at a rename": func(_ *testing.T, r *rig) {
+			r.spec.Source.Table, r.spec.Target.Table = "a", "a"
+			r.replicate()
+			r.sql("ALTER TABLE a RENAME z")
+			r.set(fields{"commit_seq": r.tip()})
+			r.sql("INSERT INTO z VALUES (5, 5)")
+			r.start()
+			r.spec.Source.Table = "z"
+			r.converges(none)
+		},
+		"with a rollup that is renamed, and loads before a rewrite passed over": func(_ *testing.T, r *rig) {
+			r.alter("ALTER TABLE a ADD ROLLUP r (v, k)")
+			r.replicate()
+			r.sql("INSERT INTO b VALUES (5, 5)")
+			r.set(fields{"prev_commit_seq": r.tip(), "commit_seq": r.tip()})
+			r.sql("INSERT INTO a VALUES (5, 5)", "ALTER TABLE a RENAME ROLLUP r s", "INSERT INTO a VALUES (6, 6)")
+			r.alter("ALTER TABLE b MODIFY COLUMN v BIGINT")
+			r.start()
+			r.converges(job.Copies{Table: 1})
+		},
 		"as a table job that idled while the binlog expired": func(_ *testing.T, r *rig) {
 			r.spec.Source.Table, r.spec.Target.Table = "u", "u"
 			r.replicate()
@@ -130,6 +150,15 @@ func TestAStepInDoubtIsSettled(t *testing.T) {
 		}
 	}
 	begun := func(_ *rig, seq int64) fields { return fields{"commit_seq": seq, "last_commit_seq": seq} }
+	unsent := func(statement string) func(*testing.T, *rig) {
+		return func(_ *testing.T, r *rig) {
+			r.replicate()
+			r.sql(statement)
+			r.set(begun(r, r.tip()))
+			r.start()
+			r.converges(none)
+		}
+	}
 	const load = "INSERT INTO a VALUES (5, 5), (15, 5)"
 	onClusters(t, map[string]func(*testing.T, *rig){
 		"a committed load": applied(load, func(r *rig, seq int64) fields {
@@ -143,10 +172,14 @@ func TestAStepInDoubtIsSettled(t *testing.T) {
 		"a new table": applied(table("c"), begun),
 		"a swap":      applied(`ALTER TABLE a REPLACE WITH TABLE b PROPERTIES ("swap" = "true")`, begun),
 		"a rename":    applied("ALTER TABLE a RENAME COLUMN v w", func(_ *rig, seq int64) fields { return fields{"unknown_commit_seq": seq} }),
-		"a statement that was not sent": func(_ *testing.T, r *rig) {
+
+		"a column that was not added": unsent("ALTER TABLE a ADD COLUMN w INT"),
+		"a table that was not made":   unsent(table("c")),
+		"a load that it took for aborted": func(_ *testing.T, r *rig) {
 			r.replicate()
-			r.sql("ALTER TABLE a ADD COLUMN w INT")
-			r.set(begun(r, r.tip()))
+			r.sql(load)
+			r.onTarget(fmt.Sprintf("INSERT INTO a WITH LABEL `ccrj-1f:db_sync:%d:%d:%d` VALUES (5, 5), (15, 5)", r.databaseIDs[0], r.databaseIDs[1], r.tip()))
+			r.set(fields{"last_commit_seq": r.tip()})
 			r.start()
 			r.converges(none)
 		},

@@ -118,6 +118,9 @@ func heritage(name string, i info, p progress) (plan.Heritage, error) {
 	default:
 		err = fmt.Errorf("its sync_state %d is unknown", p.State)
 	}
+	if !labelText.MatchString(name) {
+		h.Transfers = "" // it cannot have had any, and Doris may refuse the question
+	}
 
 	if heir := h.Tables[i.Extra.SkipTableID]; heir != nil && i.skips("partialsync") {
 		*heir = plan.Heir{Name: heir.Name, TargetID: heir.TargetID, Recopy: "the operator had ordered it of ccr-syncer"}

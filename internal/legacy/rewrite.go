@@ -97,7 +97,8 @@ func (r *record) rewrite(j job.Job, spec job.Spec, b ccr.Bequest) (done string, 
 	return done, err
 }
 
-var labelText = regexp.MustCompile(`^[\w:-]{1,80}$`)
+// labelText matches a job's name that ccr-syncer can put into the label of a backup.
+var labelText = regexp.MustCompile(`^[\pL\w:-]+$`)
 
 // losses names what a job does without under ccr-syncer, and what it leaves on the target.
 func losses(j job.Job, ledger []job.Entry) (notes []string) {

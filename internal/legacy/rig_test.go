@@ -91,7 +91,21 @@ func (r *rig) sqlOn(side trial.Side, statements ...string) {
 	}
 }
 
-// tip is the source's newest record, once it has shown.
+// alter runs a statement that starts a job at the source, and waits until that has logged its end.
+func (r *rig) alter(statement string) {
+	r.t.Helper()
+	before := r.tip()
+	r.sql(statement)
+	eventually(r.t, func() error {
+		records, err := r.source.Binlogs(r.t.Context(), doris.Stream{Database: r.spec.Source.Database}, before)
+		if !strings.Contains(fmt.Sprint(records), "FINISHED") {
+			return errors.Join(errors.New("the job has not finished"), err)
+		}
+		return nil
+	})
+}
+
+// tip is the source's newest record.
 func (r *rig) tip() int64 {
 	return need(r.source.Tip(r.t.Context(), r.spec.Source.Database, 0))(r.t)
 }

@@ -33,7 +33,9 @@ type adoption struct {
 // The job's position is one at which the names can be told. Tables that stand earlier are Behind.
 func (s *State) Adopt(b *Backlog, e Estate) (halted bool) {
 	a := adoption{s, b, e, maps.Clone(e.Tables)}
-	s.Heritage, s.SourceDB, s.Position = nil, b.Catalog.DatabaseID, b.namesFrom()
+	if s.Heritage, s.Position = nil, b.From; !s.spec.IsTableJob() { // whose name on the target never changes
+		s.Position = b.namesFrom()
+	}
 	s.Unverified, s.Misaligned, s.ViewsDue = false, true, !s.spec.IsTableJob()
 
 	for _, ids := range [][]int64{slices.Collect(maps.Keys(b.Catalog.Tables)), slices.Collect(maps.Keys(b.heritage.Tables)), slices.Collect(maps.Keys(b.namings))} {
@@ -67,7 +69,9 @@ func (a adoption) claim(name string) *Mirror {
 
 func (a adoption) pairByID(t *Table) {
 	heir := a.heir(t.ID)
-	t.Staged = a.claim(heir.Staged)
+	if !a.Lost[t.ID] {
+		t.Staged = a.claim(heir.Staged)
+	}
 	if a.spec.IsTableJob() { // older versions do not save its new id after a copy
 		if a.heritage.Tables[t.ID] != nil {
 			t.Target = a.claim(a.spec.Target.Table)

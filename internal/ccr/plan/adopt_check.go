@@ -131,7 +131,7 @@ func shows(m *Mirror, seen Observed, change any) bool {
 	return false
 }
 
-var columnLine = regexp.MustCompile("^\\s*`(.+?)` ([A-Za-z_]+?)(?:[vV][23])?\\b")
+var columnLine = regexp.MustCompile("^\\s*`(.+?)` (\\w+?)(?:[vV][23])?\\b")
 
 // columns returns the name and the kind of type for each line that defines a column. Unlike
 // the rest of the line, those are spelled alike by all versions of Doris.

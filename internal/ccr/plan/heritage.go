@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/dorisync/dorisync/internal/doris"
@@ -108,6 +109,18 @@ func (s *State) heirStatuses() (statuses []job.TableStatus) {
 		}
 	}
 	return statuses
+}
+
+// Temporary lists the names that ccr-syncer has restored tables under for a while.
+func (h *Heritage) Temporary() []string {
+	names := slices.Clone(h.Scraps)
+	for _, heir := range h.Tables {
+		if heir.Staged != "" {
+			names = append(names, heir.Staged)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Discard has a table that ccr-syncer made for itself set aside, and returns what the ledger
