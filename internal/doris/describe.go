@@ -41,7 +41,7 @@ func (c *Cluster) Describe(ctx context.Context, database, table string) (*TableI
 	}
 	info := &TableInfo{}
 	d := ParseDefinition(results[1][0]["Create Table"])
-	for _, r := range results[0] {
+	for _, r := range visible(results[0]) {
 		info.Columns = append(info.Columns, columnInfo(r))
 	}
 	if !slices.Contains(d.Lines, ") ENGINE=OLAP") {
@@ -59,6 +59,11 @@ func (c *Cluster) Describe(ctx context.Context, database, table string) (*TableI
 	}
 	slices.Sort(info.Partitions)
 	return info, nil
+}
+
+// visible leaves out the columns that SHOW COLUMNS lists only under show_hidden_columns.
+func visible(columns []row) []row {
+	return slices.DeleteFunc(columns, func(r row) bool { return strings.HasPrefix(r["Field"], "__DORIS_") })
 }
 
 func unlessMissing(err error) error {

@@ -38,7 +38,7 @@ func (c *Cluster) loadHeader(ctx context.Context, l Load) (map[string]string, er
 	case odd < 0:
 		columns = append(columns, Names(named), deleteSign)
 	case slices.Equal(named, all):
-		header["hidden_columns"] = deleteSign // the fields then go by position
+		header["hidden_columns"], header["partial_columns"] = deleteSign, "false" // the fields then go by position
 	default:
 		return nil, c.rejected(l, "Doris cannot be told the name of column %q in a load of only some columns; rename or exclude it", named[odd])
 	}
@@ -72,7 +72,7 @@ func (c *Cluster) loadColumns(ctx context.Context, l Load) (named, all []string,
 		return nil, nil, err
 	}
 	spelling := map[string]string{}
-	for _, r := range results[0] {
+	for _, r := range visible(results[0]) {
 		all = append(all, r["Field"])
 		spelling[strings.ToLower(r["Field"])] = r["Field"]
 	}

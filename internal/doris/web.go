@@ -1,6 +1,7 @@
 package doris
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -205,7 +206,7 @@ func (c *Cluster) siteOf(ctx context.Context, fe Frontend) (site, error) {
 		}
 		at.addr = net.JoinHostPort(host, strconv.Itoa(port))
 	case c.config.HTTPPort == 0:
-		return at, errors.Join(fmt.Errorf("%s does not tell its HTTP port: give it as http_port", c.hop("FE", fe.queryAddr())), err)
+		return at, fmt.Errorf("give the FE's HTTP port as http_port: %w", cmp.Or(err, errors.New("SHOW FRONTENDS does not tell it")))
 	}
 	c.sites.Store(fe, at)
 	return at, nil

@@ -1,17 +1,23 @@
 package doris_test
 
 import (
+	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/sandbox"
+	"github.com/dorisync/dorisync/internal/scenario/proxy"
 )
 
 func address(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
@@ -68,5 +74,63 @@ func TestRedirects(t *testing.T) {
 	} {
 		answer.Store(test.answer)
 		x.fails(x.try(x.load("1|a")), test.kind, true, test.text)
+	}
+}
+
+func TestAccountThatMayNotListFrontends(t *testing.T) {
+	x := newTarget(t, startSandbox(t, sandbox.Options{Frontends: 1}), "db")
+	x.create("t", "v STRING")
+	fe, between := x.box.Frontends()[0], proxy.New()
+	defer between.Close()
+	port, err := between.Listen("sql", proxy.MySQL{}, address(fe.Host, fe.QueryPort))
+	x.must(err)
+	between.Inject(&proxy.Fault{
+		Pattern: regexp.MustCompile("SHOW FRONTENDS"), Action: proxy.Answer, Times: proxy.Forever,
+		Status: wire.Status{Messages: []string{"Access denied; you need the ADMIN privilege"}},
+	})
+	x.config.Address.QueryPort = port
+	x.Cluster = x.open(x.config)
+	x.must(x.Refresh(t.Context()))
+	x.fails(x.try(x.load("1|a")), doris.ErrDenied, true, "http_port")
+	x.config.HTTPPort = fe.HTTPPort
+	x.Cluster = x.open(x.config)
+	x.apply(x.load("1|a"))
+	x.expect("t", "1|a")
+}
+
+func TestLoadsOverTLS(t *testing.T) {
+	var redirect atomic.Value
+	fe := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, redirect.Load().(string), http.StatusTemporaryRedirect)
+	}))
+	defer fe.Close()
+	x := newTarget(t, startSandbox(t, sandbox.Options{Frontends: 1, TLS: &tls.Config{Certificates: fe.TLS.Certificates}}), "db")
+	x.create("t", "v STRING")
+	plain := &url.URL{Scheme: "http", Host: x.box.Backends()[0].HTTPAddr()}
+	be := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(plain))
+	defer be.Close()
+	try := func(change func(*doris.Config)) error {
+		change(&x.config)
+		x.Cluster = x.open(x.config)
+		return x.try(x.load("1|a"))
+	}
+
+	trusted := fe.Client().Transport.(*http.Transport).TLSClientConfig
+	if err := try(func(c *doris.Config) { c.TLS = trusted }); err == nil || !strings.Contains(err.Error(), "http_port") {
+		t.Errorf("without a port: %v", err)
+	}
+	x.must(try(func(c *doris.Config) { c.PlainHTTP = true }))
+	redirect.Store(plain.String())
+	err := try(func(c *doris.Config) { c.PlainHTTP, c.HTTPPort = false, fe.Listener.Addr().(*net.TCPAddr).Port })
+	x.fails(err, doris.ErrTemporary, true, "plain_http")
+	redirect.Store(be.URL)
+	x.precommit(x.load("1|a"))
+}
+
+func BenchmarkAppendText(b *testing.B) {
+	text, line := []byte(strings.Repeat("a line of ordinary text, ", 8)+`with a "quote"`), []byte(nil)
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		line = doris.AppendText(line[:0], text)
 	}
 }

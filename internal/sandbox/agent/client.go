@@ -18,6 +18,7 @@ import (
 type ReadRequest struct {
 	TabletID int64 `json:"tablet_id"`
 	Version  int64 `json:"version,omitempty"` // zero is the newest that has no gap below it
+	Limit    int   `json:"limit,omitempty"`   // zero is all rows
 
 	// Columns is all of the index's columns as the FE has them now, hidden ones too. A BE learns
 	// of a light schema change only from the next load, so by default it uses that of the last.
@@ -91,6 +92,12 @@ func (c Client) Configure(ctx context.Context, s Settings) error {
 // LoseBinlogs removes for good the binlog entries that the tablets have now, as a clone can.
 func (c Client) LoseBinlogs(ctx context.Context, s Scope) error {
 	_, err := post[struct{}](ctx, c, "lose-binlogs", s)
+	return err
+}
+
+// Compact removes the delete markers of merge-on-write tablets, as a base compaction does.
+func (c Client) Compact(ctx context.Context, s Scope) error {
+	_, err := post[struct{}](ctx, c, "compact", s)
 	return err
 }
 

@@ -66,6 +66,7 @@ type Fault struct {
 	Point Point `json:"point"`
 	Hold  bool  `json:"hold,omitempty"`  // wait until the fault is cleared, then go on
 	Times int   `json:"times,omitempty"` // zero is until it is cleared
+	Skip  int   `json:"skip,omitempty"`  // passes to let through first, which are no hits
 	Scope
 	LoadScope
 }

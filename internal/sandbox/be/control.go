@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
+	"github.com/dorisync/dorisync/internal/sandbox/be/tablet"
 )
 
 // A replica may get a version a moment after the quorum has made it visible.
@@ -34,14 +35,19 @@ func (p *process) handleControl(mux *http.ServeMux) {
 		p.settings.Store(&s)
 		return none{}, nil
 	})
-	handleJSON(mux, "lose-binlogs", func(_ context.Context, scope agent.Scope) (none, error) {
-		for _, t := range p.tablets.all() {
-			if covers(scope, t.Scope()) {
-				t.DropBinlog(math.MaxInt64)
+	for route, change := range map[string]func(*tablet.Tablet){
+		"lose-binlogs": func(t *tablet.Tablet) { t.DropBinlog(math.MaxInt64) },
+		"compact":      (*tablet.Tablet).DropDeleteMarkers,
+	} {
+		handleJSON(mux, route, func(_ context.Context, scope agent.Scope) (none, error) {
+			for _, t := range p.tablets.all() {
+				if covers(scope, t.Scope()) {
+					change(t)
+				}
 			}
-		}
-		return none{}, nil
-	})
+			return none{}, nil
+		})
+	}
 }
 
 func handleJSON[Req, Res any](mux *http.ServeMux, route string, handle func(context.Context, Req) (Res, error)) {
@@ -70,7 +76,11 @@ func (p *process) read(ctx context.Context, req agent.ReadRequest) (*agent.ReadR
 	ctx, cancel := context.WithTimeout(ctx, readPatience)
 	defer cancel()
 	t.Await(ctx, req.Version)
-	return t.Read(req.Version, req.Columns)
+	res, err := t.Read(req.Version, req.Columns)
+	if err == nil && req.Limit > 0 {
+		res.Rows = res.Rows[:min(req.Limit, len(res.Rows))]
+	}
+	return res, err
 }
 
 func (p *process) stats(_ context.Context, scope agent.Scope) (agent.Stats, error) {

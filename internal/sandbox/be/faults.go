@@ -24,6 +24,7 @@ type faults struct {
 
 type fault struct {
 	agent.FaultState
+	skipped int
 	cleared chan struct{}
 }
 
@@ -46,6 +47,8 @@ func (fs *faults) arm(f agent.Fault) (agent.FaultState, error) {
 		return agent.FaultState{}, fmt.Errorf("the point %s goes by ids, not by names", f.Point)
 	case f.Table != "" && slices.Contains([]agent.Point{agent.Commit, agent.CommitReply, agent.Abort, agent.AbortReply}, f.Point):
 		return agent.FaultState{}, fmt.Errorf("the point %s knows no table: give only the database", f.Point)
+	case f.Skip < 0:
+		return agent.FaultState{}, fmt.Errorf("skip is %d: give a count", f.Skip)
 	case f.Times < 0:
 		return agent.FaultState{}, fmt.Errorf("times is %d: give a count, or 0 for until it is cleared", f.Times)
 	}
@@ -93,12 +96,12 @@ func (fs *faults) passLoad(ctx context.Context, point agent.Point, of agent.Load
 }
 
 func (fs *faults) passIf(ctx context.Context, point agent.Point, applies func(agent.Fault) bool) error {
-	for {
-		f := fs.strike(point, applies)
+	for last := int64(0); ; {
+		f := fs.strike(point, applies, last)
 		if f == nil {
 			return nil
 		}
-		if !f.Hold {
+		if last = f.ID; !f.Hold {
 			return &injected{id: f.ID, point: point}
 		}
 		select {
@@ -112,11 +115,16 @@ func (fs *faults) passIf(ctx context.Context, point agent.Point, applies func(ag
 	}
 }
 
-func (fs *faults) strike(point agent.Point, applies func(agent.Fault) bool) *fault {
+// strike returns the first fault that is due, of those armed after the one that last held the caller.
+func (fs *faults) strike(point agent.Point, applies func(agent.Fault) bool, last int64) *fault {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	for _, f := range fs.armed {
-		if f.Point == point && applies(f.Fault) && (f.Times == 0 || f.Hits < f.Times) {
+		switch {
+		case f.ID <= last || f.Point != point || !applies(f.Fault):
+		case f.skipped < f.Skip:
+			f.skipped++
+		case f.Times == 0 || f.Hits < f.Times:
 			if f.Hits++; f.Hold {
 				f.Waiting++
 			}

@@ -111,8 +111,10 @@ func (s *stmt) scan(db *database, t *catalog.Table, source *syntax.Source) (*que
 	if p := catalog.Find(parts, func(p *catalog.Partition) bool { return p.Restoring }); p != nil {
 		reads, unreadable = nil, refuse("Partition state is not NORMAL: %s:RESTORING", p.Name)
 	}
-	return &query.Relation{DB: db.Name, Columns: slices.Clone(ix.Columns), Rows: func(ctx context.Context) (rows []value.Row, err error) {
+	relation := &query.Relation{DB: db.Name, Columns: slices.Clone(ix.Columns)}
+	relation.Rows = func(ctx context.Context) (rows []value.Row, err error) {
 		for _, read := range reads {
+			read.request.Limit = relation.Enough
 			res, err := read.from.Read(ctx, read.request)
 			if err != nil {
 				return nil, err
@@ -120,7 +122,8 @@ func (s *stmt) scan(db *database, t *catalog.Table, source *syntax.Source) (*que
 			rows = append(rows, res.Rows...)
 		}
 		return rows, unreadable
-	}}, nil
+	}
+	return relation, nil
 }
 
 // planReads picks a replica of each tablet, or of those listed. It passes over partitions that were never loaded.

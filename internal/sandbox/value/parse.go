@@ -138,16 +138,26 @@ func parseInteger(s string, bits int) (string, bool) {
 }
 
 func (t Type) parseDecimal(s string) (string, bool) {
-	r := Number(s)
-	if r == nil {
-		return "", false
+	text := s
+	if !t.canonicalDecimal(s) {
+		r := Number(s)
+		if r == nil {
+			return "", false
+		}
+		text = r.FloatString(t.Scale)
 	}
-	text := r.FloatString(t.Scale)
 	if strings.Trim(text, "-0.") == "" {
 		text = strings.TrimPrefix(text, "-")
 	}
 	whole, _, _ := strings.Cut(strings.TrimLeft(text, "-0"), ".")
 	return text, t.Precision <= 0 || len(whole) <= t.Precision-t.Scale
+}
+
+// canonicalDecimal reports whether s needs no rounding or padding, as most values of a load do not.
+func (t Type) canonicalDecimal(s string) bool {
+	whole, fraction, point := strings.Cut(strings.TrimPrefix(s, "-"), ".")
+	return whole != "" && (whole == "0" || whole[0] != '0') && len(fraction) == t.Scale && point == (t.Scale > 0) &&
+		strings.Trim(whole, "0123456789") == "" && strings.Trim(fraction, "0123456789") == ""
 }
 
 func (t Type) formatFloat(f float64) string {

@@ -1,8 +1,10 @@
 package tablet
 
 import (
+	"maps"
 	"slices"
 
+	"github.com/dorisync/dorisync/internal/sandbox/agent"
 	"github.com/dorisync/dorisync/internal/sandbox/value"
 )
 
@@ -141,4 +143,24 @@ func (t *Tablet) completePartialUpdate(r *Rowset) {
 		}
 	}
 	r.Rows, r.Given = rows, nil
+}
+
+// DropDeleteMarkers does to a merge-on-write tablet what shows of a base compaction: a deleted
+// key is forgotten, and with it the sequence value that kept older rows out.
+func (t *Tablet) DropDeleteMarkers() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	signs := map[*published]int{}
+	maps.DeleteFunc(t.keys, func(_ string, at location) bool {
+		sign, known := signs[at.in]
+		if !known {
+			sign = Find(at.in.Rowset.Columns, agent.DeleteSignColumn)
+			signs[at.in] = sign
+		}
+		marker := sign >= 0 && at.in.Rowset.Rows[at.row][sign].True()
+		if marker {
+			at.delete(t.version)
+		}
+		return marker
+	})
 }

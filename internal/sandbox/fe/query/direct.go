@@ -26,22 +26,38 @@ type sortKey struct {
 	typ          value.Type
 }
 
-// asListing returns nil for any other query.
-func (p *Plan) asListing() *listing {
+// scansOneTable reports whether each row of the result stems from one row of one table.
+func (p *Plan) scansOneTable() bool {
 	q, s := p.query, p.query.Selects[0]
-	if len(q.Selects) > 1 || q.With != nil || len(s.From) != 1 || s.From[0].Query != nil || len(p.inputs) != 1 || p.viewed ||
-		s.Where != nil || s.Having != nil || s.GroupBy != nil || s.Distinct {
-		return nil
+	return len(q.Selects) == 1 && q.With == nil && len(s.From) == 1 && s.From[0].Query == nil && len(p.inputs) == 1 && !p.viewed &&
+		s.Where == nil && s.Having == nil && s.GroupBy == nil && !s.Distinct &&
+		!slices.ContainsFunc(s.Items, func(item syntax.Item) bool {
+			return item.Expr.Kind != syntax.Column && item.Expr.Kind != syntax.Star && !item.Expr.IsLiteral()
+		})
+}
+
+// window returns the query's OFFSET, and its LIMIT or -1.
+func (p *Plan) window() (offset, limit int) {
+	offset, _ = strconv.Atoi(p.query.Offset) // none is zero
+	limit, err := strconv.Atoi(p.query.Limit)
+	if err != nil {
+		limit = -1
 	}
-	l := &listing{from: p.inputs[0], limit: -1}
+	return offset, limit
+}
+
+// asListing returns nil for any other query that scans one table.
+func (p *Plan) asListing() *listing {
+	l := &listing{from: p.inputs[0]}
+	l.offset, l.limit = p.window()
 	for _, o := range p.outputs {
 		i := l.from.Columns.Index(o.Name)
-		if kind := o.item.Expr.Kind; i < 0 || o.item.Alias != "" || kind != syntax.Column && kind != syntax.Star {
+		if i < 0 || o.item.Alias != "" || o.item.Expr.IsLiteral() {
 			return nil
 		}
 		l.columns = append(l.columns, i)
 	}
-	for _, o := range q.OrderBy {
+	for _, o := range p.query.OrderBy {
 		key := sortKey{column: l.sortColumn(o.Expr), sign: 1}
 		how := strings.TrimSpace(o.How)
 		if how == "DESC" {
@@ -52,10 +68,6 @@ func (p *Plan) asListing() *listing {
 		}
 		key.typ = ValueType(l.from.Columns[key.column].Type)
 		l.order = append(l.order, key)
-	}
-	if limit, err := strconv.Atoi(q.Limit); err == nil {
-		l.limit = limit
-		l.offset, _ = strconv.Atoi(q.Offset) // none is zero
 	}
 	return l
 }

@@ -21,6 +21,8 @@ type Relation struct {
 	Columns catalog.Columns
 	View    *syntax.Query
 	Rows    func(context.Context) ([]value.Row, error)
+	// Enough, if the query sets it, is a number of rows beyond which Rows may leave some out.
+	Enough int
 }
 
 // Session is what a query can see.

@@ -10,14 +10,23 @@ import (
 	"github.com/dorisync/dorisync/internal/sandbox/value"
 )
 
-// Run reads the plan's tables into a fresh SQLite database, and queries that.
+// Run answers the query. For all but the simplest it reads their tables into a fresh SQLite database.
 func (p *Plan) Run(ctx context.Context) ([]value.Row, error) {
 	if p.constants != nil {
 		return []value.Row{p.constants}, nil
 	}
-	if l := p.asListing(); l != nil {
-		return l.run(ctx)
+	if p.scansOneTable() {
+		if offset, limit := p.window(); limit > 0 && p.query.OrderBy == nil {
+			p.inputs[0].Enough = offset + limit
+		}
+		if l := p.asListing(); l != nil {
+			return l.run(ctx)
+		}
 	}
+	return p.runInSQLite(ctx)
+}
+
+func (p *Plan) runInSQLite(ctx context.Context) ([]value.Row, error) {
 	db, err := sql.Open("sqlite", ":memory:")
 	if err != nil {
 		return nil, err
