@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -77,15 +76,25 @@ func (d *database) newPool() (*pgxpool.Pool, error) {
 	}
 	c.RuntimeParams = maps.Clone(pinned)
 	c.RuntimeParams["application_name"] = fmt.Sprint(d.ownName(), " ", d.Epoch)
-	c.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
-		if conn.ParameterStatus("server_encoding") != "SQL_ASCII" {
-			return nil
-		}
-		// One stray byte would end the stream for good. This way it is one Invalid value.
-		return conn.Exec(ctx, "SET client_encoding = SQL_ASCII").Close()
-	}
+	c.AfterConnect = pinLate
 	config.MaxConns, config.MaxConnIdleTime = int32(2*d.Spec.CDC.Parallelism+4), time.Minute
 	return pgxpool.NewWithConfig(context.Background(), config)
+}
+
+// pinLate sets what depends on the server.
+func pinLate(ctx context.Context, conn *pgconn.PgConn) error {
+	var settings string
+	if major, _ := version(conn); major >= 17 {
+		settings = "SET transaction_timeout = 0;"
+	}
+	if conn.ParameterStatus("server_encoding") == "SQL_ASCII" {
+		// One stray byte would end the stream for good. This way it is one Invalid value.
+		settings += "SET client_encoding = SQL_ASCII"
+	}
+	if settings == "" {
+		return nil
+	}
+	return conn.Exec(ctx, settings).Close()
 }
 
 // with lends a connection for a bounded time. One that is left in a transaction is closed.
@@ -117,9 +126,13 @@ func column[T any](ctx context.Context, conn *pgx.Conn, query string, args ...an
 	return pgx.CollectRows(rows, pgx.RowTo[T])
 }
 
+func version(conn *pgconn.PgConn) (major, minor int) {
+	_, _ = fmt.Sscanf(conn.ParameterStatus("server_version"), "%d.%d", &major, &minor) // a beta has no minor
+	return major, minor
+}
+
 func majorVersion(conn *pgx.Conn) int {
-	version := conn.PgConn().ParameterStatus("server_version")
-	major, _ := strconv.Atoi(strings.TrimSuffix(version, strings.TrimLeft(version, "0123456789"))) // 0 is refused as too old
+	major, _ := version(conn.PgConn())
 	return major
 }
 

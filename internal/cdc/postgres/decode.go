@@ -73,12 +73,15 @@ func (r *reader) yield(page *source.Page, event source.Event) {
 
 func (r *reader) write(page *source.Page, rel *relation, c *cursor) error {
 	r.before, r.after = r.before[:0], r.after[:0]
-	for len(c.rest) > 0 {
+	for more := true; more; more = len(c.rest) > 0 {
 		if c.byte() == 'N' {
 			r.after = c.tuple(r.after[:0])
 		} else {
 			r.before = c.tuple(r.before[:0])
 		}
+	}
+	if c.short {
+		return nil // which the caller reports
 	}
 	if before, after := len(r.before), len(r.after); before != 0 && before != rel.width || after != 0 && after != rel.width {
 		return fmt.Errorf("the source has sent a row of table %s that does not have its %d columns", rel.Name, rel.width)

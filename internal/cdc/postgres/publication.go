@@ -5,13 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/dorisync/dorisync/internal/cdc/source"
+	"github.com/dorisync/dorisync/internal/job"
 )
 
 const (
+	guardInterval = 2 * time.Second
+
 	publishAll         = "publish = 'insert, update, delete, truncate'"
 	publicationOptions = "(" + publishAll + ", publish_via_partition_root = true)"
 )
@@ -97,12 +101,18 @@ func (d *database) Watch(ctx context.Context, known *source.Table) error {
 	})
 }
 
-// admit publishes a table in a running stream. Servers from before May 2025 go on taking it for
-// unpublished once they have decoded a transaction that wrote to it before, until the
-// publication changes again.
+// forgetsUnpublished has the first release of each version whose walsender is sure to notice that
+// a table was published. Older ones miss it if a transaction had written to the table and was
+// still open, until the publication changes again.
+var forgetsUnpublished = map[int]int{13: 22, 14: 19, 15: 14, 16: 10, 17: 6}
+
+// admit publishes a table in a running stream.
 func (d *database) admit(ctx context.Context, conn *pgx.Conn, def *definition) error {
 	if err := d.publish(ctx, conn, def); err != nil {
 		return err
+	}
+	if major, minor := version(conn.PgConn()); minor >= forgetsUnpublished[major] {
+		return nil
 	}
 	if err := d.outwaitWriters(ctx, conn, def); err != nil {
 		return err
@@ -113,9 +123,37 @@ func (d *database) admit(ctx context.Context, conn *pgx.Conn, def *definition) e
 	return err
 }
 
+// guard keeps the job's own publication in order however far behind the stream is, since the
+// application's updates of a table fail from the moment that it loses its replica identity.
+func (d *database) guard(ctx context.Context, known map[uint32]table) {
+	// No copy will publish a table that was created between such a job's start and its first survey.
+	var missed []*definition
+	for _, t := range known {
+		if d.Spec.CDC.Start == job.StartLatest && t.Problem == "" && t.def.Membership.OID == 0 {
+			missed = append(missed, t.def)
+		}
+	}
+	for {
+		// What fails, mostly on a migration's lock, is tried again; and a survey reports the table.
+		_ = d.with(ctx, callTimeout, func(ctx context.Context, conn *pgx.Conn) error {
+			err := d.prune(ctx, conn, known)
+			missed = slices.DeleteFunc(missed, func(def *definition) bool {
+				err := d.publish(ctx, conn, def)
+				return err == nil || errors.Is(err, source.ErrReshaped)
+			})
+			return err
+		})
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(guardInterval):
+		}
+	}
+}
+
 // prune takes the tables out of the job's own publication that have lost their replica
 // identity, or that are neither selected nor known.
-func (d *database) prune(ctx context.Context, conn *pgx.Conn, known map[uint32]bool) error {
+func (d *database) prune(ctx context.Context, conn *pgx.Conn, known map[uint32]table) error {
 	var doomed []string
 	var oid uint32
 	var schema, name string
@@ -130,7 +168,7 @@ func (d *database) prune(ctx context.Context, conn *pgx.Conn, known map[uint32]b
 		FROM tree JOIN pg_class c ON c.oid = tree.oid JOIN pg_class r ON r.oid = root JOIN pg_namespace n ON n.oid = r.relnamespace
 		GROUP BY 1, 2, 3`, d.publication) // the rows carry the error
 	_, err := pgx.ForEachRow(rows, []any{&oid, &schema, &name, &anonymous}, func() error {
-		if anonymous || !known[oid] && !d.selects(schema, name) {
+		if anonymous || known[oid].def == nil && !d.selects(schema, name) {
 			doomed = append(doomed, quote(schema, name))
 		}
 		return nil

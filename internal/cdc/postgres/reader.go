@@ -8,12 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/dorisync/dorisync/internal/cdc/source"
 )
-
-const guardInterval = 2 * time.Second
 
 // reader is a source.Reader.
 type reader struct {
@@ -112,7 +108,7 @@ func (r *reader) keepalive(page *source.Page, sent lsn, now time.Time, urgent bo
 		return
 	}
 	if caughtUp {
-		r.time = now
+		r.time, r.visible = now, snapshot{} // which must not grow so old that xids wrap around
 	}
 	r.pass(page, sent)
 }
@@ -124,20 +120,6 @@ func (r *reader) pass(page *source.Page, end lsn) {
 		page.Events = page.Events[:n-1]
 	}
 	page.Events = append(page.Events, source.Event{Kind: source.Commit, Position: r.at.encode(), Time: r.time})
-}
-
-// guard prunes the publication however far behind the stream is, since the application's
-// updates of a table fail from the moment that it loses its replica identity.
-func (r *reader) guard(ctx context.Context, known map[uint32]bool) {
-	for {
-		// What fails, mostly on a migration's lock, is tried again; and a survey reports the table.
-		_ = r.db.with(ctx, callTimeout, func(ctx context.Context, conn *pgx.Conn) error { return r.db.prune(ctx, conn, known) })
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(guardInterval):
-		}
-	}
 }
 
 // Confirm implements source.Reader.

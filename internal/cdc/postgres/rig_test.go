@@ -48,6 +48,12 @@ type rig struct {
 
 func newRig(t testing.TB, setUp ...string) *rig {
 	t.Helper()
+	return rigOn(t, shared(t), "postgres", setUp...)
+}
+
+// shared returns the tests' server, or else skips.
+func shared(t testing.TB) *dbserver.Server {
+	t.Helper()
 	if testing.Short() {
 		t.Skip("starts a server")
 	}
@@ -57,7 +63,7 @@ func newRig(t testing.TB, setUp ...string) *rig {
 	}
 	must(t, err)
 	roleOnce.Do(func() { makeRole(t, server) })
-	return rigOn(t, server, "postgres", setUp...)
+	return server
 }
 
 func makeRole(t testing.TB, server *dbserver.Server) {

@@ -20,13 +20,13 @@ func (d *database) Stream(ctx context.Context, after source.Position, known []*s
 	}
 	r := &reader{db: open(d.Config), at: from, relations: map[uint32]*relation{}, batch: 16}
 	r.db.patience, r.at.early = d.patience, false
-	oids := map[uint32]bool{}
+	tables := map[uint32]table{}
 	for _, k := range known {
 		t, err := revive(k)
 		if err != nil {
 			return nil, err
 		}
-		if oids[t.def.OID] = true; t.Problem == "" {
+		if tables[t.def.OID] = t; t.Problem == "" {
 			r.relations[t.def.OID] = newRelation(t, t.def.fields())
 		}
 	}
@@ -38,7 +38,7 @@ func (d *database) Stream(ctx context.Context, after source.Position, known []*s
 	r.stop = stop
 	r.tasks.Go(func() { r.link.report(background) })
 	if d.ownsPublication() {
-		r.tasks.Go(func() { r.guard(background, oids) })
+		r.tasks.Go(func() { r.db.guard(background, tables) })
 	}
 	return r, nil
 }
