@@ -64,8 +64,8 @@ func (e *edit) add(t *Table, name string) *effect {
 func (e *edit) newID(name string) string { return digest("log", e.seed, name) }
 
 func (e *edit) lose(t *Table, why string) {
-	e.distrustShadows(t)
 	e.replace(t, nil).lost = why
+	e.distrustShadows(t)
 }
 
 // doubt gives up on whatever has a name.
