@@ -57,12 +57,12 @@ func (d *database) Split(ctx context.Context, t *source.Table, after source.Boun
 		return "", err
 	}
 	key := keyOf(native)
-	where, err := key.between(after, "")
+	where, order, err := key.between(after, "")
 	if err != nil {
 		return "", err
 	}
 	err = d.with(ctx, func(s *session) error {
-		query := fmt.Sprintf("SELECT %s FROM %s WHERE %s ORDER BY %s LIMIT 1 OFFSET %d", key.list(selector), s.qualified(t.Name), where, key.list(quoted), max(rows, 1)-1)
+		query := fmt.Sprintf("SELECT %s FROM %s WHERE %s ORDER BY %s LIMIT 1 OFFSET %d", key.list(selector), s.qualified(t.Name), where, order, max(rows, 1)-1)
 		return s.pinned(t, func() error {
 			return s.Select(query, func(cells [][]byte) (err error) {
 				bound, err = key.bound(cells)
@@ -78,7 +78,7 @@ func (d *database) Copy(ctx context.Context, t *source.Table, chunk source.Chunk
 	if err != nil {
 		return err
 	}
-	where, err := keyOf(native).between(chunk.After, chunk.Through)
+	where, _, err := keyOf(native).between(chunk.After, chunk.Through)
 	if err != nil {
 		return err
 	}

@@ -132,27 +132,29 @@ func TestCopyOfAChangedTable(t *testing.T) {
 	}, both...)
 }
 
-// Whenever a survey is taken, the log from there on has to fit it.
+// A survey shows just those statements that the log has before its position.
 func TestSurveyIsExactAmidDDL(t *testing.T) {
 	on(t, func(t *testing.T, f *fixture) {
-		f.exec(plainTable)
+		f.start(plainTable)
+		added := map[source.Position]int{}
+		var alters []source.Position
 		for round := range 8 {
-			done := make(chan error)
+			done := make(chan error, 1)
 			go func() {
 				done <- errOf(f.admin.ExecContext(t.Context(), fmt.Sprintf("ALTER TABLE t ADD c%d INT", round)))
 			}()
-			for running := true; running; {
-				f.survey()
-				select {
-				case err := <-done:
-					must(t, err)
-					running = false
-				default:
-				}
+			for len(done) == 0 {
+				tables, at, err := f.Survey(f.ctx())
+				must(t, err)
+				added[at] = len(tables[0].Columns) - 2
 			}
-			f.resume()
-			f.log()
-			equal(t, 3+round, len(f.table("t").Columns))
+			must(t, <-done)
+			for f.next().Kind != source.Schema {
+			}
+			alters = append(alters, f.at)
+		}
+		for at, columns := range added {
+			equal(t, columns, len(slices.DeleteFunc(slices.Clone(alters), func(alter source.Position) bool { return !f.Reached(at, alter) })))
 		}
 	}, both...)
 }

@@ -104,41 +104,56 @@ func literal(c *schema.Column, part string) (string, bool) {
 	return part, numberPattern.MatchString(part)
 }
 
-// between returns the condition for a chunk.
-func (k key) between(after, through source.Bound) (string, error) {
-	lower, err := k.beyond(after, ">", ">")
-	if err != nil {
-		return "", err
+// literals returns none for the open end.
+func (k key) literals(bound source.Bound) ([]string, error) {
+	if bound == "" {
+		return nil, nil
 	}
-	upper, err := k.beyond(through, "<", "<=")
-	return lower + " AND " + upper, err
+	var parts []*string
+	ok := json.Unmarshal([]byte(bound), &parts) == nil && len(parts) == len(k)
+	texts := make([]string, len(k))
+	for i := 0; ok && i < len(k); i++ {
+		if texts[i] = "NULL"; parts[i] != nil {
+			texts[i], ok = literal(k[i], *parts[i])
+		}
+	}
+	if !ok {
+		return nil, fmt.Errorf("the bound %s does not suit the key %s; copy the table again", bound, k.list(quoted))
+	}
+	return texts, nil
+}
+
+// between returns the condition for a chunk, and what to order its rows by.
+func (k key) between(after, through source.Bound) (where, order string, err error) {
+	lower, err := k.literals(after)
+	if err != nil {
+		return "", "", err
+	}
+	upper, err := k.literals(through)
+	// Only one value of an ENUM is left at its last label. To order by it then costs a sort.
+	fixed := 0
+	for fixed < len(lower)-1 && k[fixed].Type == schema.Enum && lower[fixed] == strconv.Itoa(len(k[fixed].Labels)) {
+		fixed++
+	}
+	return k.beyond(lower, ">", ">") + " AND " + k.beyond(upper, "<", "<="), k[fixed:].list(quoted), err
 }
 
 // beyond spells a comparison out column by column, since the servers use no index for one of
 // whole rows. The last column has an operator of its own.
-func (k key) beyond(bound source.Bound, operator, lastOperator string) (string, error) {
-	if bound == "" {
-		return "TRUE", nil
+func (k key) beyond(literals []string, operator, lastOperator string) string {
+	if literals == nil {
+		return "TRUE"
 	}
-	var parts []*string
-	ok := json.Unmarshal([]byte(bound), &parts) == nil && len(parts) == len(k)
 	var cases []string
 	var same string
-	for i := 0; ok && i < len(k); i++ {
-		text := "NULL"
-		if parts[i] != nil {
-			text, ok = literal(k[i], *parts[i])
-		}
+	for i, text := range literals {
 		if i == len(k)-1 {
 			operator = lastOperator
 		}
 		cases = append(cases, same+compare(k[i], operator, text))
 		same += compare(k[i], "=", text) + " AND "
 	}
-	if !ok {
-		return "", fmt.Errorf("the bound %s does not suit the key %s; copy the table again", bound, k.list(quoted))
-	}
-	return "(" + strings.Join(cases, " OR ") + ")", nil
+	return "(" + strings.Join(cases, " OR ") + ")"
 }
 
 // compare puts NULL before all values, as an index does. A key that the job names can have it.

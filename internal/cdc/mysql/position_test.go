@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/cdc/mysql/schema"
 	"github.com/dorisync/dorisync/internal/cdc/source"
 	"github.com/dorisync/dorisync/internal/dbserver"
 )
@@ -45,8 +46,18 @@ func TestOffsetPassesFourGigabytes(t *testing.T) {
 }
 
 func (f *fixture) coordinates() string {
-	status := strings.Split(f.query(map[bool]string{false: "SHOW BINARY LOG STATUS", true: "SHOW MASTER STATUS"}[f.maria])[0], "|")
+	statement := "SHOW BINARY LOG STATUS"
+	if f.maria || schema.NewServer(f.query("SELECT @@version")[0], 0).Version < 80200 {
+		statement = "SHOW MASTER STATUS"
+	}
+	status := strings.Split(f.query(statement)[0], "|")
 	return status[0] + ":" + status[1]
+}
+
+// events shows that a server has really logged what a test is about.
+func (f *fixture) events(from string) []string {
+	file, offset, _ := strings.Cut(from, ":")
+	return f.query("SHOW BINLOG EVENTS IN '" + file + "' FROM " + offset)
 }
 
 func TestEstablish(t *testing.T) {
@@ -63,12 +74,12 @@ func TestEstablish(t *testing.T) {
 			equal(t, []string{"1|a", "2|b"}, f.written())
 		}
 
-		file, offset, _ := strings.Cut(coordinates, ":")
+		file, _, _ := strings.Cut(coordinates, ":")
 		for _, given := range []string{"yesterday", "gtid=x", "binlog.999999:4", coordinates + "0000", file + ":5", stranger + ":1", "7-7-7"} {
 			mentions(t, errOf(f.Establish(f.ctx(), given)), given)
 		}
 		if !f.maria { // which takes an offset inside a transaction for its end
-			inside := strings.Split(f.query("SHOW BINLOG EVENTS IN '" + file + "' FROM " + offset + " LIMIT 1, 1")[0], "|")[1]
+			inside := strings.Split(f.events(coordinates)[1], "|")[1]
 			refused(t, errInside, errOf(f.Establish(f.ctx(), file+":"+inside)))
 		}
 	}, both...)
@@ -174,9 +185,14 @@ func TestFailover(t *testing.T) {
 // testSeen has a commit wait between the log and its table.
 func testSeen(t *testing.T, f *fixture) {
 	f.start("CREATE TABLE seen (id INT PRIMARY KEY)")
-	f.global("sync_binlog", "0")
-	f.global("binlog_group_commit_sync_delay", "1000000")
-	defer f.exec("SET GLOBAL binlog_group_commit_sync_delay = 0")
+	if f.maria { // for a replica that never answers
+		f.global("rpl_semi_sync_master_wait_point", "AFTER_SYNC")
+		f.global("rpl_semi_sync_master_timeout", "500")
+		f.global("rpl_semi_sync_master_enabled", "ON")
+	} else {
+		f.exec("SET GLOBAL binlog_group_commit_sync_delay = 500000")
+		defer f.exec("SET GLOBAL binlog_group_commit_sync_delay = 0")
+	}
 	done, writer := make(chan error), f.connect(f.name)
 	go func() { done <- errOf(writer.ExecContext(t.Context(), "INSERT INTO seen VALUES (1)")) }()
 	for f.next().Kind != source.Write {
@@ -185,14 +201,14 @@ func testSeen(t *testing.T, f *fixture) {
 	must(t, <-done)
 }
 
-func TestCopyWaitsForWhatTheLogHasShown(t *testing.T) { alone(t, testSeen, dbserver.MySQL) }
+func TestCopyWaitsForWhatTheLogHasShown(t *testing.T) { alone(t, testSeen, both...) }
 
 func TestWithoutGTIDs(t *testing.T) {
 	alone(t, func(t *testing.T, f *fixture) {
 		withGTIDs := f.head()
-		f.exec("SET GLOBAL gtid_mode = ON_PERMISSIVE", "SET GLOBAL gtid_mode = OFF_PERMISSIVE", "SET GLOBAL gtid_mode = OFF")
+		f.exec("SET GLOBAL gtid_mode = ON_PERMISSIVE", "SET GLOBAL gtid_mode = OFF_PERMISSIVE", "SET GLOBAL gtid_mode = OFF", "SET GLOBAL enforce_gtid_consistency = OFF")
 		turnOn := func() {
-			f.exec("SET GLOBAL gtid_mode = OFF_PERMISSIVE", "SET GLOBAL gtid_mode = ON_PERMISSIVE", "SET GLOBAL gtid_mode = ON")
+			f.exec("SET GLOBAL enforce_gtid_consistency = ON", "SET GLOBAL gtid_mode = OFF_PERMISSIVE", "SET GLOBAL gtid_mode = ON_PERMISSIVE", "SET GLOBAL gtid_mode = ON")
 		}
 		defer func() {
 			turnOn()
@@ -205,6 +221,7 @@ func TestWithoutGTIDs(t *testing.T) {
 		must(t, err)
 		mentions(t, warnings, "gtid_mode")
 		testXA(t, f)
+		testSavepoints(t, f)
 		testPurge(t, f)
 		testSeen(t, f)
 

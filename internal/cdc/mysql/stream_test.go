@@ -100,6 +100,8 @@ func TestPartialJSON(t *testing.T) {
 	on(t, func(t *testing.T, f *fixture) {
 		f.start("CREATE TABLE t (y YEAR, id INT UNSIGNED PRIMARY KEY, a JSON, n INT, b JSON)")
 		const document = `JSON_OBJECT('pad', REPEAT('x', 300), 'k', 'long enough', 'a "b".', JSON_ARRAY(1, 'two', JSON_OBJECT('z', 1), 4), 'é', 1.50, 'gone', REPEAT('y', 99))`
+		from := f.coordinates()
+		defer func() { mentions(t, f.events(from), "Update_rows_partial", "Transaction_payload") }()
 		for _, compression := range []string{"OFF", "ON"} {
 			f.exec("SET binlog_row_value_options = PARTIAL_JSON, binlog_transaction_compression = "+compression, "DELETE FROM t",
 				"INSERT INTO t VALUES (2000, 4294967295, "+document+", 0, "+document+")")
@@ -120,14 +122,15 @@ func TestPartialJSON(t *testing.T) {
 }
 
 func TestMariaDBCompression(t *testing.T) {
-	alone(t, func(_ *testing.T, f *fixture) {
+	alone(t, func(t *testing.T, f *fixture) {
 		f.global("log_bin_compress", "ON")
 		f.global("log_bin_compress_min_len", "10")
 		f.start()
-		long := strings.Repeat("a", 500)
+		from, long := f.coordinates(), strings.Repeat("a", 500)
 		f.exec(plainTable, "BEGIN", "INSERT INTO t VALUES (1, '"+long+"')", "UPDATE t SET id = 2", "DELETE FROM t", "COMMIT",
 			"SET binlog_alter_two_phase = ON", "ALTER TABLE t ADD n INT, ALGORITHM=COPY")
 		f.expect("create t", "begin", "t >1|"+long, "t 1|NULL>2|"+long, "t 2|NULL>", "commit", "alter t")
+		mentions(t, f.events(from), "Query_compressed", "Update_rows_compressed", "START ALTER")
 	}, dbserver.MariaDB)
 }
 
@@ -165,14 +168,22 @@ func TestLargeTransactionTakesLittleMemory(t *testing.T) {
 	}, dbserver.MySQL)
 }
 
+// With a write that cannot be undone, the log keeps the rows that are taken back. MySQL allows
+// that only without GTIDs.
+func testSavepoints(t *testing.T, f *fixture) {
+	f.start("CREATE TABLE s LIKE t", "CREATE TABLE isam (id INT PRIMARY KEY) ENGINE=MyISAM")
+	from := f.coordinates()
+	f.exec("BEGIN", "INSERT INTO s VALUES (1, 'kept')", "SAVEPOINT `a b`", "INSERT INTO s VALUES (2, 'undone')", "SAVEPOINT b", "INSERT INTO isam VALUES (1)",
+		"INSERT INTO s VALUES (3, 'undone')", "ROLLBACK TO `A b`", "INSERT INTO s VALUES (4, 'kept')", "SAVEPOINT b", "INSERT INTO s VALUES (5, 'undone')", "ROLLBACK TO b", "COMMIT")
+	f.expect("begin", "isam >1", "commit", "begin", "s >1|kept", "s >4|kept", "commit")
+	mentions(t, f.events(from), "ROLLBACK TO")
+}
+
 func TestSavepoints(t *testing.T) {
-	on(t, func(_ *testing.T, f *fixture) {
-		f.start(plainTable, "CREATE TABLE isam (id INT PRIMARY KEY) ENGINE=MyISAM")
-		// With a write that cannot be undone, the log keeps the rows that are taken back.
-		f.exec("BEGIN", "INSERT INTO t VALUES (1, 'kept')", "SAVEPOINT `a b`", "INSERT INTO t VALUES (2, 'undone')", "SAVEPOINT b", "INSERT INTO isam VALUES (1)",
-			"INSERT INTO t VALUES (3, 'undone')", "ROLLBACK TO `A b`", "INSERT INTO t VALUES (4, 'kept')", "SAVEPOINT b", "INSERT INTO t VALUES (5, 'undone')", "ROLLBACK TO b", "COMMIT")
-		f.expect("begin", "isam >1", "commit", "begin", "t >1|kept", "t >4|kept", "commit")
-	}, both...)
+	on(t, func(t *testing.T, f *fixture) {
+		f.exec(plainTable)
+		testSavepoints(t, f)
+	}, dbserver.MariaDB)
 }
 
 func TestLoggedRollback(t *testing.T) {

@@ -68,6 +68,7 @@ var samples = []sample{
 	{declared: "VARCHAR(10)", values: `''; 'a  '; 'a\0\n"\\'`},
 	{declared: "VARCHAR(300) CHARACTER SET latin1", values: "'€ÿ'; REPEAT('é', 300)"},
 	{declared: "VARCHAR(9) CHARACTER SET gbk", values: "'中文'"},
+	{declared: "VARCHAR(9) CHARACTER SET gb18030", values: "'中😀\ufffd'", only: dbserver.MySQL},
 	{declared: "TINYTEXT CHARACTER SET utf16le", values: "'a😀'"},
 	{declared: "TEXT CHARACTER SET ucs2", values: "'aя'"},
 	{declared: "MEDIUMTEXT", values: "REPEAT('é', 200000); ''"},
@@ -81,7 +82,7 @@ var samples = []sample{
 	{declared: "SET('x','y','é')", values: "''; 'é,x'; 7"},
 	{declared: "SET(" + labels(64) + ")", values: "'l63'; 'l0,l32,l63'"},
 	{declared: "JSON", values: `'null'; '{}'; '[]'; '"a"'; '{"bb": [1, -2, 70000, -70000, 5000000000, 18446744073709551615, true, false, null], "a": {"é\\n": "\\u0001\\u007f\\"\\\\/😀\\b"}}'`},
-	{declared: "JSON", only: dbserver.MySQL, values: `'[0.0, -0.0, 1.0, 0.1, 1e14, 1e15, 1.5e15, 1234567890123456.5, 1e16, 1.2345678901234568e17, 1e-5, 1e-15, 1.2345678901234567e-15, 1e-16, -1.7976931348623157e308, 5e-324]';
+	{declared: "JSON", only: dbserver.MySQL, shown: `REPLACE(%s, '\n', '\\n')`, values: `'[0.0, -0.0, 1.0, 0.1, 1e14, 1e15, 1.5e15, 1234567890123456.5, 1e16, 1.2345678901234568e17, 1e-5, 1e-15, 1.2345678901234567e-15, 1e-16, -1.7976931348623157e308, 5e-324]';
 		JSON_ARRAY(1.50, -0.001, 0.0, DATE'2020-01-02', TIME'-100:00:01.5', TIMESTAMP'2020-01-02 03:04:05.6', x'cafe', b'101', CAST(REPEAT('a', 57) AS BINARY), CAST(REPEAT('a', 200) AS BINARY), CAST(40000 AS UNSIGNED), CAST(3000000000 AS UNSIGNED));
 		JSON_OBJECT('big', REPEAT('x', 70000), 'n', 70000, 'list', JSON_ARRAY(REPEAT('y', 70000), -70000, 1, NULL)); CAST(1.5 AS JSON); CAST(TRUE AS JSON)`},
 	{declared: "UUID", only: dbserver.MariaDB, values: "'123e4567-e89b-12d3-a456-426614174000'; '00000000-0000-0000-0000-000000000000'; 'f47ac10b-58cc-4372-a567-0e02b2c3d420'; '018f3c2a-7b00-7abc-8def-000000000000'"},
@@ -215,29 +216,31 @@ func TestOldTemporalFormats(t *testing.T) {
 	}, dbserver.MariaDB)
 }
 
-// Each character of one or two bytes that the server can convert is converted in the same
-// way, or else refused.
+// Each character of up to three bytes that the server can convert is converted in the same
+// way. Only some for private use, and eucjpms's IBM extensions, may be refused.
 func TestCharsetsAgreeWithTheServer(t *testing.T) {
 	on(t, func(t *testing.T, f *fixture) {
-		f.exec("CREATE TEMPORARY TABLE codes SELECT UNHEX(CONV(n, 10, 16)) b FROM " + numbers(5) + " WHERE n BETWEEN 0x10 AND 0xff OR n BETWEEN 0x8140 AND 0xfefe")
-		for _, line := range f.query("SELECT character_set_name, maxlen FROM information_schema.character_sets WHERE character_set_name NOT RLIKE '^(utf|ucs|binary)'") {
+		f.exec("CREATE TEMPORARY TABLE codes (n INT PRIMARY KEY, b VARBINARY(3)) SELECT n, UNHEX(HEX(n)) b FROM (SELECT IF(n > 0xffff, n - 0x10000 + 0x8fa1a1, n) n FROM " +
+			numbers(5) + " WHERE n BETWEEN 0x20 AND 0xff OR n > 0x8100) every WHERE n <= 0x8ffefe AND (n <= 0xff OR n % 256 >= 0x40)")
+		for _, line := range f.query("SELECT character_set_name, IF(maxlen = 4, 2, maxlen) FROM information_schema.character_sets WHERE character_set_name NOT RLIKE '^(utf|ucs|binary)'") {
 			name, width, _ := strings.Cut(line, "|")
 			decoder, ok := charset.Lookup(name)
 			if !ok {
 				continue
 			}
-			var wrong, unknown []string
-			for _, pair := range f.query("SELECT HEX(b), CONVERT(CONVERT(b USING " + name + ") USING utf8mb4) c FROM codes WHERE LENGTH(b) <= " + width + " HAVING CHAR_LENGTH(c) = 1 AND HEX(c) NOT IN ('3F', 'EFBFBD')") {
+			var wrong []string
+			pairs := f.query("SELECT HEX(b), CONVERT(CONVERT(b USING " + name + ") USING utf8mb4) c FROM codes WHERE n < 1 << 8 * " + width +
+				" HAVING CHAR_LENGTH(c) = 1 AND HEX(c) NOT IN ('3F', 'EFBFBD')")
+			for _, pair := range pairs {
 				code, want, _ := strings.Cut(pair, "|")
 				raw, _ := hex.DecodeString(code)
-				if got, ok := decoder.Append(nil, raw); !ok && !unicode.Is(unicode.Co, []rune(want)[0]) {
-					unknown = append(unknown, fmt.Sprintf("%s %+q", code, want))
-				} else if ok && string(got) != want {
-					wrong = append(wrong, fmt.Sprintf("%s %+q not %+q", code, want, got))
+				excused := unicode.Is(unicode.Co, []rune(want)[0]) || name == "eucjpms" && len(raw) == 3 && raw[1] >= 0xf3
+				if got, ok := decoder.Append(nil, raw); string(got) != want && (ok || !excused) {
+					wrong = append(wrong, fmt.Sprintf("%s is %+q, not %+q", code, want, got))
 				}
 			}
-			if len(wrong)+len(unknown) > 0 {
-				t.Errorf("%s: %d are wrong: %.900s\n%d are refused: %.300s", name, len(wrong), strings.Join(wrong, " "), len(unknown), strings.Join(unknown, " "))
+			if len(wrong) > 0 || len(pairs) < 90 {
+				t.Errorf("%s: %d of %d are wrong: %.900s", name, len(wrong), len(pairs), strings.Join(wrong, "; "))
 			}
 		}
 	}, dbserver.MySQL)

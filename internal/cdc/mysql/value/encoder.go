@@ -117,7 +117,9 @@ func Selected(c *schema.Column) (Encoder, error) {
 		return temporal(c, selectedTime), nil
 	case schema.Char, schema.Varchar, schema.Text, schema.Enum, schema.Set:
 		return text(c.Charset)
-	case schema.JSON, schema.UUID, schema.Inet4, schema.Inet6:
+	case schema.JSON:
+		return selectedJSON, nil
+	case schema.UUID, schema.Inet4, schema.Inet6:
 		return text("utf8mb4")
 	case schema.Binary, schema.Varbinary, schema.Blob, schema.Geometry:
 		return appendBase64, nil

@@ -93,6 +93,15 @@ func (c container) value(i int) element {
 // appendJSON prints a cell as SELECT does.
 func appendJSON(dst, cell []byte) ([]byte, error) { return document(cell).append(dst, 0) }
 
+// selectedJSON mends the one fault in a server's own text: older ones break the lines of
+// base64 without an escape.
+func selectedJSON(dst, cell []byte) ([]byte, error) {
+	if bytes.IndexByte(cell, '\n') >= 0 {
+		cell = bytes.ReplaceAll(cell, []byte("\n"), []byte(`\n`))
+	}
+	return append(dst, cell...), nil
+}
+
 func (e element) append(dst []byte, depth int) (_ []byte, err error) {
 	if e.kind > largeArray {
 		return e.appendScalar(dst)
@@ -222,7 +231,7 @@ func appendOpaque(dst []byte, of binlog.Storage, data []byte) ([]byte, error) {
 		const line = 57 // bytes, in 76 characters
 		dst = append(strconv.AppendUint(append(dst, `"base64:type`...), uint64(of), 10), ':')
 		for ; len(data) > line; data = data[line:] {
-			dst = append(base64.StdEncoding.AppendEncode(dst, data[:line]), '\n')
+			dst = append(base64.StdEncoding.AppendEncode(dst, data[:line]), `\n`...)
 		}
 		dst = base64.StdEncoding.AppendEncode(dst, data)
 	}
