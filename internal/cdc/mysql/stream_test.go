@@ -176,7 +176,9 @@ func testSavepoints(t *testing.T, f *fixture) {
 	f.exec("BEGIN", "INSERT INTO s VALUES (1, 'kept')", "SAVEPOINT `a b`", "INSERT INTO s VALUES (2, 'undone')", "SAVEPOINT b", "INSERT INTO isam VALUES (1)",
 		"INSERT INTO s VALUES (3, 'undone')", "ROLLBACK TO `A b`", "INSERT INTO s VALUES (4, 'kept')", "SAVEPOINT b", "INSERT INTO s VALUES (5, 'undone')", "ROLLBACK TO b", "COMMIT")
 	f.expect("begin", "isam >1", "commit", "begin", "s >1|kept", "s >4|kept", "commit")
-	mentions(t, f.events(from), "ROLLBACK TO")
+	if f.maria { // later versions of MySQL cut them out
+		mentions(t, f.events(from), "ROLLBACK TO")
+	}
 }
 
 func TestSavepoints(t *testing.T) {
