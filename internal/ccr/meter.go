@@ -1,13 +1,9 @@
 package ccr
 
 import (
-	"errors"
-	"strings"
 	"time"
 
-	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/metrics"
-	"github.com/dorisync/dorisync/internal/store"
 )
 
 // inHand is the records that a session has taken off its queue, until their statements have run.
@@ -23,20 +19,4 @@ func (s *session) countHandled() {
 	}
 }
 
-func (w *Worker) countFailure(err error) { metrics.Job(w.spec.Name).Failed(category(err)) }
-
-// category is ccr-syncer's word for where a failure comes from.
-func category(err error) string {
-	call, fromDoris := errors.AsType[*doris.Error](err)
-	switch {
-	case errors.Is(err, store.ErrUnavailable):
-		return "db"
-	case errors.Is(err, doris.ErrUnreachable):
-		return "rpc"
-	case !fromDoris:
-		return "normal"
-	case strings.Contains(call.Hop, " BE "):
-		return "be"
-	}
-	return "fe"
-}
+func (w *Worker) countFailure(err error) { metrics.Job(w.spec.Name).Failed(err) }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/metrics"
 	"github.com/dorisync/dorisync/internal/store"
 )
 
@@ -124,6 +125,7 @@ func (w *Worker) run(ctx context.Context) (fenced bool) {
 
 // fail shows an error, and returns how long to wait before the next attempt.
 func (w *Worker) fail(ctx context.Context, what int64, err error) time.Duration {
+	metrics.Job(w.job.Spec.Name).Failed(err)
 	failure, news := w.monitor.fail(what, err)
 	if news && ctx.Err() == nil {
 		event := job.Event{Time: time.Now().UTC(), Kind: "error", Message: failure.Message}

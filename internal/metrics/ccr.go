@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"errors"
 	"sync"
 	"time"
 
@@ -36,9 +37,18 @@ func (j Job) Handled(n int, start time.Time) { handled.add(n, time.Since(start),
 // Persisted records a write of the job's state that began at start.
 func (j Job) Persisted(start time.Time) { persisted.Since(start, j.label()) }
 
-// Failed records a failure that the job will try again. The category is ccr-syncer's: normal,
-// rpc, db, fe or be.
-func (j Job) Failed(category string) {
+// categorized is an error that knows ccr-syncer's word for its origin: rpc, db, fe or be.
+type categorized interface {
+	error
+	Category() string
+}
+
+// Failed records a failure that the job will try again.
+func (j Job) Failed(failure error) {
+	category := "normal"
+	if known, ok := errors.AsType[categorized](failure); ok {
+		category = known.Category()
+	}
 	if counter, err := failures.GetMetricWithLabelValues(category, "recoverable", j.label()); err == nil {
 		counter.Inc()
 	}

@@ -22,8 +22,13 @@ var (
 	// ErrFenced refuses a write under an epoch that has ended, or to a deleted job.
 	ErrFenced = errors.New("the job has been taken over or deleted")
 	// ErrUnavailable wraps every failure of the database itself, or of the way to it.
-	ErrUnavailable = errors.New("the store failed")
+	ErrUnavailable error = outage{}
 )
+
+type outage struct{}
+
+func (outage) Error() string    { return "the store failed" }
+func (outage) Category() string { return "db" }
 
 // Store is an open store, safe for concurrent use.
 type Store struct {
