@@ -37,6 +37,7 @@ linters:
             - github.com/dorisync/dorisync/internal/fleet
             - &recycler github.com/dorisync/dorisync/internal/recycler
             - &job github.com/dorisync/dorisync/internal/job
+            - &metrics github.com/dorisync/dorisync/internal/metrics
             - &secret github.com/dorisync/dorisync/internal/secret
         fleet:
           files: ["**/internal/fleet/**", "!$test"]
@@ -62,22 +63,23 @@ linters:
             - *store
             - *secret
             - *job
+            - *metrics
             - &doris github.com/dorisync/dorisync/internal/doris
         store:
           files: ["**/internal/store/**", "!$test"]
           list-mode: lax
           deny: [*up]
-          allow: [*secret, *job]
+          allow: [*secret, *job, *metrics]
         secret:
           files: ["**/internal/secret/**", "!$test"]
           list-mode: lax
           deny: [*up]
           allow: [*job, *doris]
         bottom:
-          files: ["**/internal/job/**", "**/internal/doris/**", "!$test"]
+          files: ["**/internal/job/**", "**/internal/doris/**", "**/internal/metrics/**", "**/internal/pidfile/**", "!$test"]
           list-mode: lax
           deny: [*up]
-          allow: [*doris]
+          allow: [*doris, *metrics]
         sandbox:
           files: ["**/internal/sandbox/**"]
           list-mode: lax
