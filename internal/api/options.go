@@ -20,12 +20,12 @@ type options struct {
 	AddTables    []string `json:"add_tables,omitzero"`
 	RemoveTables []string `json:"remove_tables,omitzero"`
 
+	AllowTableExists      *bool   `json:"allow_table_exists,omitempty"`
 	ReplicationNum        *int    `json:"replication_num,omitempty"`
 	ReplicationAllocation *string `json:"replication_allocation,omitempty"`
 	ReconcileInterval     *string `json:"reconcile_interval,omitempty"`
 	StallAfter            *string `json:"stall_after,omitempty"`
 
-	AllowTableExists    *bool       `json:"allow_table_exists,omitempty"`
 	CleanTarget         *bool       `json:"clean_target,omitempty"`
 	StorageMedium       *job.Medium `json:"storage_medium,omitempty"`
 	RequireApproval     *bool       `json:"require_approval,omitempty"`

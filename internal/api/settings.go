@@ -5,12 +5,12 @@ import "github.com/dorisync/dorisync/internal/job"
 // optionsOf undoes options.applyTo, and shows only what the kind of job has.
 func optionsOf(s job.Spec) options {
 	o := options{
-		Include: s.Include, Exclude: s.Exclude,
+		Include: s.Include, Exclude: s.Exclude, AllowTableExists: &s.AllowTableExists,
 		ReplicationNum: unlessZero(s.ReplicationNum), ReplicationAllocation: unlessZero(s.ReplicationAllocation),
 		ReconcileInterval: new(s.ReconcileInterval.String()), StallAfter: new(s.StallAfter.String()),
 	}
 	if s.CDC == nil {
-		o.AllowTableExists, o.CleanTarget, o.RequireApproval = &s.AllowTableExists, &s.CleanTarget, &s.RequireApproval
+		o.CleanTarget, o.RequireApproval = &s.CleanTarget, &s.RequireApproval
 		o.SubTransactions, o.SingleReplicaIngest, o.ReuseBinlogLabel = new(!s.NoSubTransactions), &s.SingleReplicaIngest, &s.ReuseLabels
 		o.StorageMedium, o.CopyBatchTables = &s.Medium, &s.CopyBatchTables
 	}

@@ -119,7 +119,7 @@ func demoProgress(s job.Status) string {
 	if s.Stream != nil {
 		changes = s.Stream.Rows
 	}
-	line := fmt.Sprintf("%-9s  tables: %s  rows loaded: %s  lag: %s", s.Health, countTables(s.Summary().Tables), humanize.Comma(changes), seconds(s.LagSeconds))
+	line := fmt.Sprintf("%-9s  tables: %s  changes loaded: %s  lag: %s", s.Health, countTables(s.Summary().Tables), humanize.Comma(changes), seconds(s.LagSeconds))
 	if s.Error != nil {
 		line += "  " + printable(s.Error.Message)
 	}

@@ -24,11 +24,15 @@ type demoRun struct {
 
 func startDemo(t *testing.T, duration string) *demoRun {
 	t.Parallel()
+	return startDemoWith(t, "--duration", duration)
+}
+
+func startDemoWith(t *testing.T, args ...string) *demoRun {
 	ctx, interrupt := context.WithTimeout(context.Background(), 2*time.Minute)
 	reader, writer := io.Pipe()
 	r := &demoRun{t: t, interrupt: interrupt, lines: bufio.NewScanner(reader), result: make(chan error, 1)}
 	cmd := demoCommand()
-	cmd.SetArgs([]string{"--duration", duration})
+	cmd.SetArgs(args)
 	cmd.SetOut(writer)
 	cmd.SetErr(t.Output())
 	go func() {

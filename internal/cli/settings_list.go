@@ -18,6 +18,7 @@ var commonSettings = []setting{
 	{"exclude", "", asList, anyUse, "leave out the tables that match these `PATTERNS`"},
 	{"add-table", "add_tables", asList, updates, "take these `TABLES` too"},
 	{"remove-table", "remove_tables", asList, updates, "stop replicating these `TABLES`"},
+	{"allow-table-exists", "", asSwitch, jobUses, "let a copy displace a table that the target has; that goes to the recycler"},
 	{"replication-num", "", asNumber, jobUses, "give the target's tables `N` replicas"},
 	{"replication-allocation", "", asText, jobUses, "place their replicas by `TAGS`, such as 'tag.location.default: 3'"},
 	{"reconcile-interval", "", asText, jobUses, "`TIME` between two comparisons of the catalogs (5s; 1m for MySQL)"},
@@ -46,7 +47,6 @@ var cdcSettings = []setting{
 }
 
 var dorisSettings = []setting{
-	{"allow-table-exists", "", asSwitch, jobUses, "from Doris: let a table job displace a table on the target"},
 	{"clean-target", "", asSwitch, jobUses, "from Doris: set aside the target's tables that the source lacks"},
 	{"storage-medium", "", asText, jobUses, "from Doris: `RULE` for the target's partitions: adaptive, same, hdd or ssd"},
 	{"require-approval", "", asSwitch, jobUses, "from Doris: a table that needs a recopy waits for 'dorisync resync'"},

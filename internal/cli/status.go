@@ -75,7 +75,7 @@ func factsOf(s job.Status) (facts [][2]string) {
 		add("Commit seq", "%d", s.CommitSeq)
 	} else {
 		add("Position", "%s", cmp.Or(stream.Position, "-"))
-		add("Loaded", "%s rows in %s batches", humanize.Comma(stream.Rows), humanize.Comma(stream.Batches))
+		add("Loaded", "%s changes in %s batches", humanize.Comma(stream.Rows), humanize.Comma(stream.Batches))
 		if stream.RetainedBytes != nil {
 			add("WAL held", "%s", byteSize(*stream.RetainedBytes))
 		}

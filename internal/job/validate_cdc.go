@@ -46,7 +46,6 @@ func (s Spec) refuseForeignOptions() error {
 		name, owner string
 		misplaced   bool
 	}{
-		{"allow_table_exists", doris, s.AllowTableExists},
 		{"clean_target", doris, s.CleanTarget},
 		{"storage_medium", doris, s.Medium != plain.Medium},
 		{"require_approval", doris, s.RequireApproval},
