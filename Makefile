@@ -4,6 +4,7 @@ FE_HOME    ?=
 CCR_SYNCER ?=
 
 HISTORIES ?= 1000
+WORKLOADS ?= 50
 SEED      ?= 1
 
 LINT_VERSION := v2.12.2
@@ -12,7 +13,7 @@ LINT         := bin/golangci-lint-$(LINT_VERSION)
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE ?= $(if $(shell command -v "$$(go env CC)"),-race)
 
-.PHONY: build dist servers test test-race test-old test-real torture bench bench-cdc lint
+.PHONY: build dist servers test test-race test-old test-real torture torture-cdc bench bench-cdc lint
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/dorisync ./cmd/dorisync
@@ -39,12 +40,15 @@ test-old:
 	DORISYNC_SOURCE_VERSION=2.1 DORISYNC_TARGET_VERSION=2.1 go test $(SCENARIOS) -timeout 30m -run TestScenarios ./internal/scenario
 	DORISYNC_SOURCE_VERSION=3.0 go test $(SCENARIOS) -timeout 30m -run TestScenarios ./internal/scenario
 
-test-real:
+test-real: servers
 	$(if $(FE_HOME),,$(error set FE_HOME to the fe folder of a Doris release))
-	DORISYNC_FE_HOME="$(FE_HOME)" go test -p 1 -count 1 -timeout 3h -v ./internal/sandbox/conformance ./internal/scenario
+	$(SERVERS) DORISYNC_FE_HOME="$(FE_HOME)" go test -p 1 -count 1 -timeout 3h -v ./internal/sandbox/conformance ./internal/scenario ./internal/scenario/cdc
 
 torture:
 	go test -count 1 -timeout 0 -v -run TestTorture ./internal/scenario/torture -args -histories=$(HISTORIES) -seed=$(SEED)
+
+torture-cdc: servers
+	$(SERVERS) go test -count 1 -timeout 0 -v -run TestStreams/random ./internal/scenario/cdc -args -workloads=$(WORKLOADS) -seed=$(SEED) -rounds=40
 
 bench:
 	go run ./internal/bench $(if $(CCR_SYNCER),--ccr-syncer "$(CCR_SYNCER)") $(if $(FE_HOME),--fe-home "$(FE_HOME)")

@@ -57,7 +57,7 @@ func (p *plan) assertion(a *args) action {
 		a.word("")
 		want = false
 	}
-	parse := checks[a.oneOf(slices.Sorted(maps.Keys(checks))...)]
+	parse := p.checks()[a.oneOf(slices.Sorted(maps.Keys(p.checks()))...)]
 	if parse == nil {
 		return nil
 	}

@@ -25,14 +25,14 @@ func onStatus(look func(*status) (any, bool)) check {
 }
 
 func healthCheck(_ *plan, a *args) check {
-	want := a.oneOf("copying", "streaming", "repairing", "degraded", "stalled", "paused", "stopped")
+	want := a.oneOf("copying", "streaming", "repairing", "degraded", "stalled", "paused", "stopped", "finished")
 	return onStatus(func(s *status) (any, bool) { return s.Health, s.Health == want })
 }
 
 // stateCheck wants a table in a state, and with a pattern, for a matching cause.
 func stateCheck(_ *plan, a *args) check {
 	name, cause := a.word("a table"), anyCall
-	want := a.oneOf("copying", "streaming", "repairing", "awaiting_approval", "halted", "gone", "not_replicated")
+	want := a.oneOf("copying", "streaming", "repairing", "awaiting_approval", "halted", "gone", "not_replicated", "copied")
 	if a.more() {
 		cause = a.pattern()
 	}
@@ -125,6 +125,8 @@ var stats = map[string]func(*agent.Stats) int{
 	"snapshots":        func(s *agent.Stats) int { return s.Snapshots },
 	"binlog-downloads": func(s *agent.Stats) int { return s.BinlogDownloads },
 	"failed-ingests":   func(s *agent.Stats) int { return s.FailedIngests },
+	"loads":            func(s *agent.Stats) int { return s.Loads },
+	"loaded-rows":      func(s *agent.Stats) int { return int(s.LoadedRows) },
 	"failed-removals":  func(s *agent.Stats) int { return s.FailedRemovals },
 }
 

@@ -25,12 +25,14 @@ type plan struct {
 	steps      []step
 	shapes     [2]shape // by role
 	createsJob bool
+	cdc        bool // its source is a server, which has its own commands and checks
 
-	minVersion string // of both clusters
-	standIn    string // why it cannot run on a real FE
-	sandboxBEs bool
-	control    bool // it stops, starts or adds nodes
-	exclusive  bool // it would disturb other scenarios on the same clusters
+	minVersion  string // of both clusters
+	standIn     string // why it cannot run on a real FE
+	sandboxBEs  bool
+	control     bool // it stops, starts or adds nodes
+	exclusive   bool // it would disturb other scenarios on the same clusters
+	wholeServer bool // or on the same source server
 }
 
 // A shape is what a scenario asks of a cluster and of its database there.
@@ -122,6 +124,8 @@ var failsPrefix = regexp.MustCompile(`^fails '([^']*)' +(.+)`)
 func (p *plan) compile(text string) (action, error) {
 	if m := failsPrefix.FindStringSubmatch(text); m != nil {
 		return p.compileFailure(m[1], m[2])
+	} else if p.cdc {
+		return p.compileCDC(text)
 	}
 	word, rest, _ := strings.Cut(text, " ")
 	switch {

@@ -24,11 +24,12 @@ import (
 // Config chooses a rig. With only Binary set, each scenario gets fresh stand-in clusters.
 // Each pair is the source's, then the target's.
 type Config struct {
-	Binary    string              // the dorisync to test
-	Versions  [2]string           // that stand-ins act as; empty is current
-	FEHomes   [2]string           // run real FEs from these folders
-	Addresses [2]*compare.Address // use clusters that are running
-	Patience  time.Duration       // bounds each wait; a minute by default
+	Binary     string              // the dorisync to test
+	Versions   [2]string           // that stand-ins act as; empty is current
+	FEHomes    [2]string           // run real FEs from these folders
+	Addresses  [2]*compare.Address // use clusters that are running
+	Patience   time.Duration       // bounds each wait; a minute by default
+	TargetOnly bool                // the cases all stream from servers, so no source cluster is started
 }
 
 // ConfigFromEnv reads the DORISYNC_ variables that docs/testing.md lists.
@@ -74,10 +75,11 @@ var rigTags = []string{"old", "real-backends"}
 
 // Rig runs scenarios, several at a time.
 type Rig struct {
-	config Config
-	stores dbserver.Pool
-	shared [2]*cluster  // nil when each scenario has its own
-	turn   sync.RWMutex // held for writing by a scenario that needs the shared clusters to itself
+	config      Config
+	stores      dbserver.Pool
+	shared      [2]*cluster  // nil when each scenario has its own
+	turn        sync.RWMutex // held for writing by a scenario that needs the shared clusters to itself
+	serverTurns sync.Map     // the same for each server of stores, which are sources too
 }
 
 // A cluster is a sandbox of ours, or one that we only have the address of.
@@ -112,6 +114,9 @@ func Open(ctx context.Context, config Config) (*Rig, error) {
 	rig := &Rig{config: config}
 	var group errgroup.Group
 	for side, media := range []string{"HDD,SSD", "HDD"} {
+		if config.TargetOnly && role(side) == source {
+			continue
+		}
 		group.Go(func() (err error) {
 			if config.Addresses[source] != nil {
 				rig.shared[side], err = attach(ctx, *config.Addresses[side])
@@ -161,7 +166,7 @@ func closeClusters(clusters [2]*cluster) (err error) {
 }
 
 func (rig *Rig) String() string {
-	switch c := rig.shared[source]; {
+	switch c := rig.shared[target]; {
 	case c == nil:
 		v := rig.config.Versions
 		return fmt.Sprintf("stand-in FEs (%s to %s)", cmp.Or(v[source], "current"), cmp.Or(v[target], "current"))

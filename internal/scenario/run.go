@@ -21,6 +21,7 @@ type run struct {
 	daemon   *daemon
 	fleet    fleet
 	sides    [2]*side
+	cdc      *cdcRun // nil between two clusters
 
 	jobs []*job
 	job  *job // the one that commands are about
@@ -54,6 +55,9 @@ func (f *Failure) Unwrap() error { return f.Err }
 
 // Run plays a case. It returns nil, a Skip, a *Failure, or an error of the rig itself.
 func (rig *Rig) Run(ctx context.Context, c Case) error {
+	if c.kind.server != "" {
+		return rig.runCDC(ctx, c)
+	}
 	return rig.run(ctx, c, dorisync(rig.config.Binary))
 }
 

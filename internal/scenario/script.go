@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/dorisync/dorisync/internal/dbserver"
 )
 
 // Script is a scenario. Lines can be added or removed freely: Cases checks them.
@@ -56,7 +58,8 @@ func (s *Script) String() string {
 type kind struct {
 	table, renamed           bool
 	oneCluster, sameDatabase bool
-	tags                     []string // the conditions that hold, beside the kind's name
+	server                   dbserver.Kind // that is the source, in place of a cluster
+	tags                     []string      // the conditions that hold, beside the kind's name
 }
 
 var kinds = map[string]kind{
@@ -65,6 +68,9 @@ var kinds = map[string]kind{
 	"renamed":  {table: true, renamed: true},
 	"local":    {oneCluster: true, tags: []string{"database"}},
 	"sibling":  {table: true, renamed: true, oneCluster: true, sameDatabase: true, tags: []string{"renamed"}},
+	"mysql":    {server: dbserver.MySQL, tags: []string{"binlog"}},
+	"mariadb":  {server: dbserver.MariaDB, tags: []string{"binlog"}},
+	"postgres": {server: dbserver.Postgres},
 }
 
 // Case is one run of a script.
@@ -209,7 +215,7 @@ func conditions(line string, tags []string) (tested []string, hold bool, text st
 
 // check compiles every line, also those that a condition leaves out.
 func (c Case) check(known []string) error {
-	var p plan
+	p := plan{cdc: c.kind.server != ""}
 	for _, line := range c.lines {
 		tested, _, text := conditions(line.Text, nil)
 		for _, tag := range tested {
@@ -229,7 +235,7 @@ func (c Case) check(known []string) error {
 
 // plan compiles the lines that apply on a rig with these tags. values adds to the case's own.
 func (c Case) plan(rigTags []string, values map[string]string) (*plan, error) {
-	p := new(plan)
+	p := &plan{cdc: c.kind.server != ""}
 	for _, line := range c.lines {
 		_, hold, text := conditions(line.Text, slices.Concat(c.tags, rigTags))
 		if !hold {

@@ -31,6 +31,9 @@ func verdict(ctx context.Context, r *run) error {
 
 // syncJobs waits until each job is healthy and has caught up, and its target equals its source.
 func syncJobs(ctx context.Context, r *run) (err error) {
+	if r.cdc != nil {
+		return syncCDC(ctx, r)
+	}
 	firstCopies := false
 	for _, j := range r.jobs {
 		err := r.eventually(ctx, func() error {
