@@ -53,6 +53,17 @@ func BenchmarkStream(b *testing.B) {
 	reportRows(b, benchRows)
 }
 
+func BenchmarkSurveyOf500Tables(b *testing.B) {
+	r := newRig(b)
+	for i := range 500 {
+		r.exec(fmt.Sprintf("CREATE TABLE t%d (id int PRIMARY KEY, a int, b int, c int, d int, e date, f date, g bool)", i))
+	}
+	d := r.open()
+	for b.Loop() {
+		r.table(d, "t0")
+	}
+}
+
 // insertion returns a reader with no server, and a message for it.
 func insertion() (*reader, []byte) {
 	def := &definition{OID: 1}

@@ -16,6 +16,7 @@ import (
 
 // The SQLSTATEs that are acted on.
 const (
+	noPrivilege            = "42501"
 	undefinedTable         = "42P01"
 	undefinedObject        = "42704"
 	duplicateObject        = "42710"

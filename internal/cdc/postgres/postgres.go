@@ -31,9 +31,7 @@ type database struct {
 	slot, publication string
 	// patience is how long other sessions' transactions are waited for.
 	patience time.Duration
-
-	pool       func() (*pgxpool.Pool, error)
-	publishing sync.Mutex // PostgreSQL fails one of two concurrent changes to a publication
+	pool     func() (*pgxpool.Pool, error)
 }
 
 // Open returns the source of a job. It does not connect.

@@ -103,7 +103,7 @@ func (d *database) Watch(ctx context.Context, known *source.Table) error {
 
 // forgetsUnpublished has the first release of each version whose walsender is sure to notice that
 // a table was published. Older ones miss it if a transaction had written to the table and was
-// still open, until the publication changes again.
+// still open, until some publication gains or loses a table.
 var forgetsUnpublished = map[int]int{13: 22, 14: 19, 15: 14, 16: 10, 17: 6}
 
 // admit publishes a table in a running stream.
@@ -117,9 +117,11 @@ func (d *database) admit(ctx context.Context, conn *pgx.Conn, def *definition) e
 	if err := d.outwaitWriters(ctx, conn, def); err != nil {
 		return err
 	}
-	d.publishing.Lock()
-	defer d.publishing.Unlock()
-	_, err := conn.Exec(ctx, "ALTER PUBLICATION "+quote(d.publication)+" SET (publish_via_partition_root = true)")
+	// The two statements are one transaction, so no session ever sees this publication.
+	_, err := conn.Exec(ctx, fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s; DROP PUBLICATION %[1]s", quote(fmt.Sprint(d.publication, "_", def.OID)), def.target()))
+	if hasCode(err, lockTimedOut) {
+		return blocked(ctx, conn, def, err)
+	}
 	return err
 }
 

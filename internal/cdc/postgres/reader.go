@@ -37,7 +37,12 @@ type reader struct {
 }
 
 // Read implements source.Reader.
-func (r *reader) Read(ctx context.Context, page *source.Page) error {
+func (r *reader) Read(ctx context.Context, page *source.Page) (err error) {
+	defer func() {
+		if err != nil {
+			page.Reset() // its rows may have holes, or not be visible yet
+		}
+	}()
 	for len(page.Events) == 0 {
 		if r.next == len(r.held.Events) {
 			if err := r.gather(ctx, page); err != nil || len(r.holes) == 0 {

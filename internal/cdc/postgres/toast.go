@@ -127,7 +127,7 @@ func (r *reader) fill(ctx context.Context) error {
 	if budget <= 0 {
 		batch = batch[:1]
 	}
-	return r.db.with(ctx, callTimeout, func(ctx context.Context, conn *pgx.Conn) error {
+	err := r.db.with(ctx, callTimeout, func(ctx context.Context, conn *pgx.Conn) error {
 		return r.db.hold(ctx, conn, first.rel.table, func(def *definition) error {
 			if def == nil {
 				for _, h := range batch {
@@ -143,6 +143,11 @@ func (r *reader) fill(ctx context.Context) error {
 			return r.fetch(ctx, conn.PgConn(), text, types, batch, budget)
 		})
 	})
+	if hasCode(err, noPrivilege) { // which must not hold up the other tables
+		first.filled, first.lost = true, fmt.Sprint("the log leaves out a large value, which the job may no longer read: ", err)
+		return nil
+	}
+	return err
 }
 
 // lookup returns the statement that reads a hole's values, with the names that the table has now.

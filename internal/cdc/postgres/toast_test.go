@@ -21,6 +21,7 @@ func TestUnchangedLargeValuesAreFilledIn(t *testing.T) {
 		{"renamed since", "UPDATE t SET n = 1 | ALTER TABLE t RENAME doc TO x; ALTER TABLE t RENAME id TO doc; ALTER TABLE t RENAME TO u; CREATE VIEW t AS SELECT 1", ""},
 		{"table gone", "UPDATE t SET n = 1 | DROP TABLE t", ""},
 		{"column gone", "UPDATE t SET n = 1 | ALTER TABLE t DROP doc | UPDATE t SET n = 2", "doc has been dropped"},
+		{"hidden since", "UPDATE t SET n = 1 | ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY", "may no longer read"},
 		{"from the old row", "ALTER TABLE t REPLICA IDENTITY FULL | UPDATE t SET n = 1, id = -id | ALTER TABLE t DROP doc", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {

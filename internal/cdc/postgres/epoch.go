@@ -1,0 +1,51 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// whenFree tries again while the slot is active, since a walsender outlives its connection for a moment.
+func (d *database) whenFree(ctx context.Context, conn *pgx.Conn, try func() error) error {
+	err := poll(ctx, d.patience/3, func() (bool, error) {
+		if err := try(); !hasCode(err, objectInUse) {
+			return true, err
+		}
+		return false, nil
+	})
+	if !errors.Is(err, errImpatient) {
+		return err
+	}
+	holder := "another process"
+	if s, _ := d.findSlot(ctx, conn); s != nil && s.Holder != "" { // only for the message
+		holder = s.Holder
+	}
+	return fmt.Errorf("the slot %s is in use; waiting for %s to let go of it", d.slot, holder)
+}
+
+// siblings lists the other sessions of the job that is named $1, with their epochs.
+const siblings = `
+	WITH siblings AS MATERIALIZED (
+		SELECT pid, substring(application_name FROM ' (\d{1,19})$')::numeric AS epoch FROM pg_stat_activity
+		WHERE split_part(application_name, ' ', 1) = $1 AND usename = session_user AND pid <> pg_backend_pid())`
+
+// displace ends the sessions of the job's earlier owners, which may be frozen with the slot
+// or a lock in hand. It fails if it finds a later owner's.
+func (d *database) displace(ctx context.Context, conn *pgx.Conn) error {
+	later, err := column[int64](ctx, conn, siblings+"SELECT epoch::int8 FROM siblings WHERE epoch > $2::int8", d.ownName(), d.Epoch)
+	if err != nil {
+		return err
+	}
+	if len(later) > 0 {
+		return fmt.Errorf("a later owner of the job, of epoch %d, is connected to the source", later[0])
+	}
+	return d.terminate(ctx, conn, d.Epoch-1)
+}
+
+func (d *database) terminate(ctx context.Context, conn *pgx.Conn, throughEpoch int64) error {
+	_, err := conn.Exec(ctx, siblings+"SELECT pg_terminate_backend(pid) FROM siblings WHERE epoch <= $2::int8", d.ownName(), throughEpoch)
+	return err
+}
