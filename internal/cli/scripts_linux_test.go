@@ -142,6 +142,7 @@ func TestScriptsStartAndStop(t *testing.T) {
 		u.run(1, `\*\.pid does not exist`, "stop_syncer.sh")
 
 		u.run(1, "sqlite3 is only for local for now", "start_syncer.sh", "--db_user", "u", "--listen=127.0.0.1:0")
+		u.run(0, `^\S+:\S+\n$`, "start_syncer.sh", "--version", "--log_level", "", "--listen=127.0.0.1:0")
 		u.run(1, "-pid_dir", "start_syncer.sh", "-h")
 		u.run(1, "--files", "stop_syncer.sh", "--help")
 		u.run(1, "db is empty", "enable_db_binlog.sh")

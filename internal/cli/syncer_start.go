@@ -64,6 +64,9 @@ func (l *launch) flags() *flag.FlagSet {
 	ours := map[string]string{"db_dir": "the SQLite `FILE` (default db/ccr.db)", "log_level": "trace, debug, info, warn or error (default info with --daemon)"}
 	newSyncer().set.VisitAll(func(f *flag.Flag) {
 		pass := func(value string) error {
+			if f.Name == "log_level" && value == "" { // as from a wrapper's unset variable
+				return nil
+			}
 			if l.given[f.Name] = value; f.Name != "db_password" {
 				l.args = append(l.args, "-"+f.Name+"="+value)
 			}
@@ -93,6 +96,9 @@ func (l *launch) run(cmd *cobra.Command, passed []string) error {
 	s := newSyncer()
 	if err := s.parse(args); err != nil {
 		return err
+	} else if s.printVersion {
+		fmt.Fprintln(cmd.OutOrStdout(), version())
+		return nil
 	}
 	pidPath := filepath.Join(cmp.Or(l.pidDir, filepath.Join(l.home, "bin")), pidfile.Name(host, port))
 	if err := refuseSecond(pidPath); err != nil {
