@@ -25,7 +25,7 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports point down: cli, api, fleet, ccr, recycler, store, secret, job, doris.
+    # Imports point down: cli, api, fleet, ccr and cdc, recycler, store, secret, job, doris.
     depguard:
       rules:
         api:
@@ -45,6 +45,7 @@ linters:
           deny: [*up]
           allow:
             - github.com/dorisync/dorisync/internal/ccr
+            - github.com/dorisync/dorisync/internal/cdc
             - *recycler
             - &store github.com/dorisync/dorisync/internal/store
             - *secret
@@ -65,6 +66,11 @@ linters:
             - *job
             - *metrics
             - &doris github.com/dorisync/dorisync/internal/doris
+        cdc:
+          files: ["**/internal/cdc/**", "!$test"]
+          list-mode: lax
+          deny: [*up]
+          allow: [github.com/dorisync/dorisync/internal/cdc/, *store, *secret, *job, *metrics, *doris]
         store:
           files: ["**/internal/store/**", "!$test"]
           list-mode: lax

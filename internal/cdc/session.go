@@ -152,6 +152,7 @@ func (s *session) begin(ctx context.Context) (err error) {
 			given = ""
 			s.Release() // a slot that is in use cannot be mended
 		}
+		defer s.disown(ctx, &err)
 		if start, err = s.source.Establish(ctx, given); err != nil {
 			return err
 		}
@@ -163,6 +164,20 @@ func (s *session) begin(ctx context.Context) (err error) {
 	s.state.Begin(start, at, tables)
 	s.nextSurvey = time.Now().Add(s.spec.ReconcileInterval)
 	return s.checkpoint(ctx, nil, store.Postings{})
+}
+
+// disown is for a worker that was frozen while its job was deleted. It may have made the slot since.
+func (s *session) disown(ctx context.Context, failure *error) {
+	if *failure == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDownTimeout)
+	defer cancel()
+	if j, err := s.engine.store.Get(ctx, s.spec.Name); errors.Is(err, job.ErrNotFound) || err == nil && j.ID != s.job.ID {
+		if err := s.source.Dismantle(ctx); err != nil {
+			s.log.Warn("the deleted job may have left its slot behind", "error", err)
+		}
+	}
 }
 
 // tend does what is due between two pages of the log.

@@ -12,7 +12,7 @@ import (
 // Status describes the state. failure is what keeps the job's worker from getting on, if anything.
 func (s *State) Status(failure *job.Failure) job.Status {
 	status := job.Status{
-		Name: s.spec.Name, State: s.job.State(), CommitSeq: s.Settled, SourceTime: doris.Time(s.SourceMillis).UTC(),
+		Name: s.spec.Name, Kind: job.Doris, State: s.job.State(), CommitSeq: s.Settled, SourceTime: doris.Time(s.SourceMillis).UTC(),
 		Error: failure, Tables: s.tableStatuses(), Copies: s.Copies,
 		Progress: job.Progress{
 			TableJob: s.spec.IsTableJob(), Attempted: s.Position, Obeyed: s.LastOrder, Created: s.job.Created,
@@ -52,9 +52,6 @@ func (s *State) Warn(message string) {
 }
 
 func (s *State) health(status job.Status) job.Health {
-	has := func(states ...job.TableState) bool {
-		return slices.ContainsFunc(status.Tables, func(t job.TableStatus) bool { return slices.Contains(states, t.State) })
-	}
 	switch {
 	case status.State == job.Stopped:
 		return job.HealthStopped
@@ -66,11 +63,11 @@ func (s *State) health(status job.Status) job.Health {
 		return job.HealthCopying
 	case s.ordered(job.CopyTable) || s.ordered(job.RetryCopy):
 		return job.HealthRepairing
-	case has(job.TableHalted, job.TableGone, job.TableAwaitingApproval) || s.Warning != "":
+	case status.Has(job.TableHalted, job.TableGone, job.TableAwaitingApproval) || s.Warning != "":
 		return job.HealthDegraded
-	case status.Progress.InFullCopy || has(job.TableCopying):
+	case status.Progress.InFullCopy || status.Has(job.TableCopying):
 		return job.HealthCopying
-	case has(job.TableRepairing) || s.Unverified:
+	case status.Has(job.TableRepairing) || s.Unverified:
 		return job.HealthRepairing
 	}
 	return job.HealthStreaming
