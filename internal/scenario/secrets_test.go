@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -23,17 +24,21 @@ const awkward = marker + `@:/?#%&" é`
 
 func TestNoSecretGetsOut(t *testing.T) {
 	if testing.Short() {
-		t.Skip("starts a daemon and a server")
+		t.Skip("starts a daemon and servers")
 	}
 	t.Parallel()
-	server, err := dbserver.Start(t.Context(), dbserver.Postgres)
-	if _, missing := errors.AsType[dbserver.Missing](err); missing {
-		t.Skip(err)
+	var servers dbserver.Pool
+	defer servers.Close()
+	serverOf := func(kind dbserver.Kind) *dbserver.Server {
+		server, err := servers.Get(t.Context(), kind)
+		if _, missing := errors.AsType[dbserver.Missing](err); missing {
+			t.Skip(err)
+		}
+		return must(server, err)(t)
 	}
-	must(server, err)(t)
-	defer server.Close()
-	w := watch(t, server.NewURL().String(), "JOB_PASSWORD="+awkward)
-	w.secrets = append(w.secrets, server.Password)
+	postgres, mariaDB := serverOf(dbserver.Postgres), serverOf(dbserver.MariaDB)
+	w := watch(t, postgres.NewURL().String(), "JOB_PASSWORD="+awkward)
+	w.secrets = append(w.secrets, postgres.Password)
 	pair := must(trial.StartPair(t.Context(), sandbox.Options{TLS: w.id.Server}, "d"))(t)
 	defer pair.Close()
 	for side, s := range []trial.Side{pair.Source, pair.Target} {
@@ -43,6 +48,8 @@ func TestNoSecretGetsOut(t *testing.T) {
 
 	w.expect("^401", "GET /version", "", "wrong-"+marker)
 	w.expect("^403", "POST /delete", "", "reader-"+marker+"-token")
+	w.fromServer(postgres, pair.Target)
+	w.fromServer(mariaDB, pair.Target)
 	w.betweenClusters(pair)
 	w.search()
 }
@@ -87,8 +94,8 @@ func (w *watched) betweenClusters(pair *trial.Pair) {
 	for _, path := range []string{"/create_ccr", "/api/v1/jobs"} {
 		w.expect("^400", "POST "+path, `{"src": {"password": `+marker+`}}`)
 	}
-	for _, url := range []string{"doris://u:" + awkward + "@127.0.0.1/d", "u:" + marker + "@127.0.0.1", "doris://u@127.0.0.1/d?pass=" + marker} {
-		w.expect("^400", "POST /api/v1/jobs", object{"name": "a", "from": url, "to": url})
+	for _, text := range []string{"doris://u:" + awkward + "@127.0.0.1/d", "u:" + marker + "@127.0.0.1", "doris://u@127.0.0.1/d?pass=" + marker} {
+		w.expect("^400", "POST /api/v1/jobs", object{"name": "a", "from": text, "to": text})
 	}
 
 	faults.Inject(&proxy.Fault{Pattern: regexp.MustCompile("restoreSnapshot"), Action: proxy.Answer, Times: 1, Status: wire.Status{
@@ -110,4 +117,43 @@ func (w *watched) betweenClusters(pair *trial.Pair) {
 	for _, path := range []string{"/pause", "/resume", "/force_fullsync", "/desync", "/sync", "/delete"} {
 		w.expect(`"success":true`, "POST "+path, object{"name": "a"})
 	}
+}
+
+// fromServer takes a CDC job through refusals, and changed passwords on both sides.
+func (w *watched) fromServer(server *dbserver.Server, to trial.Side) {
+	ctx, name := w.t.Context(), string(server.Kind)
+	identified, grant := "IDENTIFIED BY", "GRANT ALL ON *.* TO u"
+	if server.Kind == dbserver.Postgres {
+		identified, grant = "PASSWORD", "ALTER USER u SUPERUSER"
+	}
+	run := func(statements ...string) { w.check(server.Transact(ctx, "/"+server.Kind.Scheme(), statements...)) }
+	database, table := "postgres", "t"
+	if server.Kind != dbserver.Postgres {
+		database, table = "d", "d.t"
+		run("CREATE DATABASE d")
+	}
+	run(fmt.Sprintf("CREATE USER u %s '%s'", identified, awkward), grant, "CREATE TABLE "+table+" (k INT PRIMARY KEY)", "INSERT INTO "+table+" VALUES (1)")
+	onTarget := func(statement string) { must(to.Oracle.Query(ctx, statement))(w.t) }
+	onTarget("GRANT " + leastPrivileges[target] + " ON " + name + ".* TO u")
+
+	create := func(sourcePassword, targetPassword string) object {
+		from := url.URL{Scheme: server.Kind.Scheme(), User: url.UserPassword("u", sourcePassword), Host: server.Addr, Path: database}
+		return object{"name": name, "from": from.String(), "to": "doris://u@" + hostPort(to.Host, to.QueryPort) + "/" + name,
+			"target": object{"password": targetPassword, "tls": object{"ca": w.id.CA}, "plain_http": true}}
+	}
+	const denied = "Access denied|authentication failed|Unauthorized"
+	w.expect(denied, "POST /api/v1/jobs", create(marker, awkward))
+	w.expect(denied, "POST /api/v1/jobs", create(awkward, marker))
+	w.expect("^201", "POST /api/v1/jobs", create(awkward, awkward))
+	w.reaches(name, `"health":"streaming"`)
+
+	onTarget("ALTER USER u IDENTIFIED BY 'next" + marker + "'")
+	run("INSERT INTO " + table + " VALUES (2)")
+	w.reaches(name, denied)
+	onTarget("ALTER USER u IDENTIFIED BY '" + awkward + "'")
+
+	w.expect("^200", "PATCH /api/v1/jobs/"+name, object{"source": object{"password": marker}})
+	w.reaches(name, `"error":\{"message":"[^}]*(error 1045|authentication failed)`)
+	w.expect("^200", "DELETE /api/v1/jobs/"+name, "") // which cannot drop a slot, and leaves it in the ledger
+	w.ask("POST /api/v1/recycler/run", object{"expire": true, "no_wait": true})
 }

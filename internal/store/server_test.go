@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path"
 	"regexp"
 	"strings"
 	"testing"
@@ -147,5 +148,23 @@ func TestNoErrorShowsAPassword(t *testing.T) {
 				t.Errorf("%s: got %v", form, err)
 			}
 		}
+	})
+}
+
+func TestTheFirstStartNeedsOnlyCreateBesides(t *testing.T) {
+	onServers(t, func(t *testing.T, f *fixture) {
+		u := f.server.NewURL()
+		name := path.Base(u.Path)
+		statements := []string{
+			fmt.Sprintf("CREATE USER %s IDENTIFIED BY 'p'", name), fmt.Sprintf("GRANT SELECT, INSERT, UPDATE, DELETE, CREATE ON %s.* TO %[1]s", name),
+		}
+		if f.server.Kind == dbserver.Postgres {
+			statements = []string{fmt.Sprintf("CREATE USER %s PASSWORD 'p'", name), "GRANT CREATE ON SCHEMA public TO " + name}
+		}
+		empty, err := Connect(t.Context(), u.String(), true)
+		must(t, err)
+		must(t, errors.Join(empty.Close(), f.server.Transact(t.Context(), u.String(), statements...)))
+		u.User = url.UserPassword(name, "p")
+		must(t, errOf(mustOpen(t, u.String()).Create(t.Context(), f.job)))
 	})
 }
