@@ -81,6 +81,15 @@ func TestAJobAtRestGoesOn(t *testing.T) {
 			r.start()
 			r.converges(job.Copies{Table: 1})
 		},
+		"in the middle of an overwrite": func(_ *testing.T, r *rig) {
+			r.replicate()
+			r.sql(`ALTER TABLE a ADD TEMPORARY PARTITION next VALUES [("0"), ("10"))`, "INSERT INTO a TEMPORARY PARTITION (next) VALUES (5, 5)", "INSERT INTO a TEMPORARY PARTITION (next) VALUES (6, 6)")
+			r.set(fields{"prev_commit_seq": r.tip(), "commit_seq": r.tip()}) // it passes over temporary partitions
+			r.start()
+			r.awaitStreaming(r.node)
+			r.sql("ALTER TABLE a REPLACE PARTITION (p1) WITH TEMPORARY PARTITION (next)")
+			r.converges(job.Copies{Table: 1})
+		},
 		"as a table job that idled while the binlog expired": func(_ *testing.T, r *rig) {
 			r.spec.Source.Table, r.spec.Target.Table = "u", "u"
 			r.replicate()

@@ -122,7 +122,7 @@ func (r *rig) startOn(st *store.Store) *fleet.Node {
 func (r *rig) standIn(spec job.Spec) (catchUp func()) {
 	r.t.Helper()
 	ctx, n := r.t.Context(), r.startOn(openStore(r.t, filepath.Join(r.t.TempDir(), "stand-in.db")))
-	must(r.t, n.Create(ctx, spec))
+	eventually(r.t, func() error { return n.Create(ctx, spec) }) // its checks give a busy FE little time
 	catchUp = func() {
 		r.t.Helper()
 		must(r.t, n.Resume(ctx, spec.Name))
