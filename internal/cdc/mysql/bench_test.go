@@ -15,7 +15,7 @@ const (
 	benchTable = `CREATE TABLE t (id BIGINT PRIMARY KEY, customer INT UNSIGNED, state ENUM('new','paid','sent'), amount DECIMAL(12,2), weight DOUBLE,
 		placed DATETIME(3), changed TIMESTAMP NULL, due DATE, name VARCHAR(40), note VARCHAR(200))`
 	benchValues = `SELECT n, n * 7919 % 1000003, n % 3 + 1, n * 1.37, n / 7e0, '2024-01-01' + INTERVAL n * 1001000 MICROSECOND, '2024-06-01' + INTERVAL n SECOND,
-		'2024-01-01' + INTERVAL n % 999 DAY, CONCAT('customer ', n), CONCAT('é', MD5(n), MD5(-n)) FROM `
+		'2024-01-01' + INTERVAL n % 999 DAY, CONCAT('customer ', n), CONCAT('é', SHA2(n, 256)) FROM `
 )
 
 func cpuTime(b *testing.B) time.Duration {

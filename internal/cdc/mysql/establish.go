@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -124,30 +125,49 @@ func errOtherServer(p place) error {
 	return gap("it is in a file of the server %s, and this is another; only a position with GTIDs survives a failover", p.server)
 }
 
-// continues makes the checks that a server leaves out. It would pass over transactions of
-// other servers that it has never had.
+// continues makes the checks that a server leaves out, or answers only in words. It would pass
+// over transactions of other servers that it has never had.
 func (s *session) continues(from place) error {
-	_, ofMariaDB := from.set.(*gtid.MariaDB)
-	switch {
+	switch _, ofMariaDB := from.set.(*gtid.MariaDB); {
 	case ofMariaDB != s.Server.MariaDB:
 		return gap("MySQL and MariaDB have no positions in common")
-	case from.set == nil && from.server != s.identity:
-		return errOtherServer(from)
+	case ofMariaDB:
+		return s.hasLogged(from.set, "gtid_binlog_state")
 	case from.set == nil:
-		return nil
+		return s.keepsFile(from)
 	}
-	variables := []string{"gtid_binlog_state"}
-	if !s.Server.MariaDB {
-		if on, err := s.hasGTIDs(); err != nil {
-			return err
-		} else if !on {
-			return gap("it has GTIDs, and the source's gtid_mode is not ON")
-		}
-		variables = []string{"gtid_owned", "gtid_executed"}
+	if on, err := s.hasGTIDs(); err != nil {
+		return err
+	} else if !on {
+		return gap("it has GTIDs, and the source's gtid_mode is not ON")
 	}
+	if purged, err := s.gtids("gtid_purged"); err != nil {
+		return err
+	} else if !from.set.Covers(purged) {
+		return gap("the source has purged %s, of which the job has not read all", gtid.Text(purged))
+	}
+	return s.hasLogged(from.set, "gtid_owned", "gtid_executed")
+}
+
+func (s *session) hasLogged(read gtid.Set, variables ...string) error {
 	logged, err := s.gtids(variables...)
-	if err == nil && !logged.Covers(from.set) {
-		return gap("the job has read %s, but the source has only %q", gtid.Text(from.set), gtid.Text(logged))
+	if err == nil && !logged.Covers(read) {
+		return gap("the job has read %s, but the source has only %q", gtid.Text(read), gtid.Text(logged))
+	}
+	return err
+}
+
+func (s *session) keepsFile(from place) error {
+	if from.server != s.identity {
+		return errOtherServer(from)
+	}
+	files, err := s.Query("SHOW BINARY LOGS")
+	holds := func(file []string) bool {
+		size, _ := strconv.ParseUint(file[1], 10, 64) // it is a number
+		return file[0] == from.file && size >= from.offset
+	}
+	if err == nil && !slices.ContainsFunc(files, holds) {
+		return gap("the source has purged %s, or that ends before %d", from.file, from.offset)
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/dorisync/dorisync/internal/cdc/mysql/schema"
 	"github.com/dorisync/dorisync/internal/cdc/source"
 	"github.com/dorisync/dorisync/internal/dbserver"
 	"github.com/dorisync/dorisync/internal/job"
@@ -129,6 +130,14 @@ func (f *fixture) execOn(conn *sql.Conn, statements ...string) {
 func (f *fixture) global(name, value string) {
 	f.exec("SET @old_"+name+" = @@GLOBAL."+name, "SET GLOBAL "+name+" = "+value)
 	f.t.Cleanup(func() { f.exec("SET GLOBAL " + name + " = @old_" + name) })
+}
+
+func (f *fixture) version() int { return schema.NewServer(f.query("SELECT @@version")[0], 0).Version }
+
+func (f *fixture) needs(version int) {
+	if f.version() < version {
+		f.t.Skip("needs version ", version)
+	}
 }
 
 // query returns rows as show does.

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dorisync/dorisync/internal/cdc/mysql/schema"
 	"github.com/dorisync/dorisync/internal/cdc/source"
 	"github.com/dorisync/dorisync/internal/dbserver"
 )
@@ -47,7 +46,7 @@ func TestOffsetPassesFourGigabytes(t *testing.T) {
 
 func (f *fixture) coordinates() string {
 	statement := "SHOW BINARY LOG STATUS"
-	if f.maria || schema.NewServer(f.query("SELECT @@version")[0], 0).Version < 80200 {
+	if f.maria || f.version() < 80200 {
 		statement = "SHOW MASTER STATUS"
 	}
 	status := strings.Split(f.query(statement)[0], "|")
@@ -87,6 +86,7 @@ func TestEstablish(t *testing.T) {
 
 func TestTaggedGTIDs(t *testing.T) {
 	on(t, func(t *testing.T, f *fixture) {
+		f.needs(80300)
 		f.start(plainTable)
 		f.exec("SET gtid_next = 'AUTOMATIC:my_tag'", "INSERT INTO t VALUES (1, 'a')",
 			"SET gtid_next = 'ffeeddcc-bbaa-9988-7766-554433221100:b:5000000000'", "INSERT INTO t VALUES (2, 'b')", "SET gtid_next = 'AUTOMATIC'")

@@ -95,8 +95,10 @@ func (r *reader) start(serverID uint32) error {
 	if err != nil {
 		return err
 	}
-	if err := r.continues(r.resumed.place); err != nil {
-		return err
+	if r.resumed.restart != "" {
+		if err := r.continues(r.resumed.place); err != nil {
+			return err
+		}
 	}
 	r.end = status.coordinates
 	if r.stream, r.read, err = r.dump(r.cursor, serverID); err != nil {

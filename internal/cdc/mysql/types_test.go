@@ -92,7 +92,7 @@ var samples = []sample{
 	{declared: "BLOB COMPRESSED", only: dbserver.MariaDB, values: "REPEAT('ab', 9999); 'a'", shown: asBase64},
 	{declared: "BIGINT AS (id * 2) VIRTUAL", values: "DEFAULT"},
 	{declared: "VARCHAR(9) AS (CONCAT('#', id)) STORED", values: "DEFAULT"},
-	{declared: "INT INVISIBLE", values: "5"},
+	{declared: "INT /*!80023 INVISIBLE */ /*M! INVISIBLE */", values: "5"},
 }
 
 func TestEveryTypeOnBothPaths(t *testing.T) {
@@ -151,10 +151,8 @@ func TestFloatsKeepEachBit(t *testing.T) {
 }
 
 func TestVector(t *testing.T) {
-	on(t, func(t *testing.T, f *fixture) {
-		if f.query("SELECT @@version LIKE '8.%'")[0] == "1" {
-			t.Skip("needs MySQL 9")
-		}
+	on(t, func(_ *testing.T, f *fixture) {
+		f.needs(90000)
 		f.start("CREATE TABLE t (id INT PRIMARY KEY, v VECTOR(3))")
 		f.exec("INSERT INTO t VALUES (1, STRING_TO_VECTOR('[1, 2.5, -0.1]')), (2, STRING_TO_VECTOR('[7]'))")
 		f.bothPaths("t", "1|[1,2.5,-0.1]", "2|[7]")
