@@ -43,7 +43,7 @@ func (r *reader) mapTable(e binlog.Event) error {
 	switch table := r.tracker.Lookup(string(logged.Database), name); {
 	case yields(table):
 		b.table = table
-		if err := b.bind(logged); errors.Is(err, value.ErrOldFormat) {
+		if err := b.bind(r.Server, logged); errors.Is(err, value.ErrOldFormat) {
 			b.refusal = err.Error()
 		} else if err != nil {
 			r.lose(b, fmt.Errorf("the binlog does not match its known definition: %w", err))
@@ -66,7 +66,7 @@ func (r *reader) lose(b *binding, why error) {
 	}
 }
 
-func (b *binding) bind(logged binlog.Table) (err error) {
+func (b *binding) bind(server schema.Server, logged binlog.Table) (err error) {
 	if b.columns, err = logged.Columns(); err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (b *binding) bind(logged binlog.Table) (err error) {
 		return fmt.Errorf("it has %d columns, not %d", len(b.columns), len(known))
 	}
 	for i := range known {
-		if err := b.bindColumn(i); err != nil {
+		if err := b.bindColumn(server, i); err != nil {
 			return fmt.Errorf("column %s: %w", known[i].Name, err)
 		}
 	}
@@ -83,7 +83,7 @@ func (b *binding) bind(logged binlog.Table) (err error) {
 	return nil
 }
 
-func (b *binding) bindColumn(i int) error {
+func (b *binding) bindColumn(server schema.Server, i int) error {
 	known, logged := &b.table.Columns[i], &b.columns[i]
 	if logged.Name != "" && !strings.EqualFold(logged.Name, known.Name) {
 		return fmt.Errorf("it is logged as %s", logged.Name)
@@ -91,7 +91,7 @@ func (b *binding) bindColumn(i int) error {
 	if err := value.Agree(known, logged); err != nil || b.table.Source.Columns[i].Excluded {
 		return err
 	}
-	encode, err := value.Logged(known, logged)
+	encode, err := value.Logged(server, known, logged)
 	if b.fields = append(b.fields, field{i, encode}); slices.Contains(b.table.Source.Key, i) {
 		b.key = append(b.key, field{i, encode})
 	}

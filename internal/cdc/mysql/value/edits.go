@@ -123,7 +123,7 @@ func (n *node) takeApart() bool {
 
 func (n *node) append(dst []byte) (_ []byte, err error) {
 	if !n.opened {
-		return n.element.append(dst, 0)
+		return printer{}.append(dst, n.element, 0)
 	}
 	dst = append(dst, brackets(n.isObject())[0])
 	for i := 0; i < len(n.children) && err == nil; i++ {

@@ -61,7 +61,7 @@ func Agree(c *schema.Column, logged *binlog.Column) error {
 }
 
 // Logged returns the encoder for a column's cells in the log. The two have to Agree.
-func Logged(c *schema.Column, logged *binlog.Column) (Encoder, error) {
+func Logged(server schema.Server, c *schema.Column, logged *binlog.Column) (Encoder, error) {
 	switch c.Type {
 	case schema.Decimal:
 		return func(dst, cell []byte) ([]byte, error) { return appendDecimal(dst, cell, c.Precision, c.Scale) }, nil
@@ -72,7 +72,7 @@ func Logged(c *schema.Column, logged *binlog.Column) (Encoder, error) {
 	case schema.Enum, schema.Set:
 		return labelled(c, logged.Labels)
 	case schema.JSON:
-		return appendJSON, nil
+		return printer{old: server.Version < 80000}.appendCell, nil
 	case schema.Binary:
 		return padded(int(c.Length), appendBase64), nil
 	case schema.UUID:

@@ -90,8 +90,15 @@ func (c container) value(i int) element {
 	return element{kind: kind}
 }
 
-// appendJSON prints a cell as SELECT does.
-func appendJSON(dst, cell []byte) ([]byte, error) { return document(cell).append(dst, 0) }
+// printer prints JSON as SELECT does.
+type printer struct {
+	// old is for MySQL 5.7, which gives a whole double no point, and has all binary strings in base64.
+	old bool
+}
+
+func (p printer) appendCell(dst, cell []byte) ([]byte, error) {
+	return p.append(dst, document(cell), 0)
+}
 
 // selectedJSON mends the one fault in a server's own text: older ones break the lines of
 // base64 without an escape.
@@ -102,9 +109,9 @@ func selectedJSON(dst, cell []byte) ([]byte, error) {
 	return append(dst, cell...), nil
 }
 
-func (e element) append(dst []byte, depth int) (_ []byte, err error) {
+func (p printer) append(dst []byte, e element, depth int) (_ []byte, err error) {
 	if e.kind > largeArray {
-		return e.appendScalar(dst)
+		return p.appendScalar(dst, e)
 	}
 	c, ok := e.open()
 	if !ok || depth > maxDepth {
@@ -122,7 +129,7 @@ func (e element) append(dst []byte, depth int) (_ []byte, err error) {
 			}
 			dst = append(appendQuoted(dst, key), ": "...)
 		}
-		dst, err = c.value(i).append(dst, depth+1)
+		dst, err = p.append(dst, c.value(i), depth+1)
 	}
 	return append(dst, brackets(c.object)[1]), err
 }
@@ -134,7 +141,7 @@ func brackets(object bool) string {
 	return "[]"
 }
 
-func (e element) appendScalar(dst []byte) (_ []byte, err error) {
+func (p printer) appendScalar(dst []byte, e element) (_ []byte, err error) {
 	in := wire.Cursor{Rest: e.data}
 	switch e.kind {
 	case literal:
@@ -148,11 +155,11 @@ func (e element) appendScalar(dst []byte) (_ []byte, err error) {
 	case uint16Kind, uint32Kind, uint64Kind:
 		dst, err = appendUnsigned(dst, in.Bytes(2<<((e.kind-uint16Kind)/2)))
 	case doubleKind:
-		dst = appendDouble(dst, Float(in.Bytes(8)))
+		dst = p.appendDouble(dst, Float(in.Bytes(8)))
 	case stringKind:
 		dst = appendQuoted(dst, counted(&in))
 	case opaqueKind:
-		dst, err = appendOpaque(dst, binlog.Storage(in.Uint(1)), counted(&in))
+		dst, err = p.appendOpaque(dst, binlog.Storage(in.Uint(1)), counted(&in))
 	default:
 		err = errMalformed
 	}
@@ -171,12 +178,11 @@ func counted(in *wire.Cursor) []byte {
 	return in.Bytes(int(length))
 }
 
-// appendDouble uses an exponent for what is tiny, or huge and whole. A number without one
-// always has a point.
-func appendDouble(dst []byte, f float64) []byte {
+// appendDouble uses an exponent for what is tiny, or huge and whole.
+func (p printer) appendDouble(dst []byte, f float64) []byte {
 	start, size := len(dst), math.Abs(f)
 	if f == 0 || size >= 1e-15 && size < 1e16 {
-		if dst = strconv.AppendFloat(dst, f, 'f', -1, 64); bytes.IndexByte(dst[start:], '.') >= 0 {
+		if dst = strconv.AppendFloat(dst, f, 'f', -1, 64); bytes.IndexByte(dst[start:], '.') >= 0 || p.old && size < 1e15 {
 			return dst
 		} else if size < 1e15 {
 			return append(dst, ".0"...)
@@ -209,8 +215,11 @@ func appendQuoted(dst, text []byte) []byte {
 }
 
 // appendOpaque prints an SQL value that JSON has no kind for.
-func appendOpaque(dst []byte, of binlog.Storage, data []byte) ([]byte, error) {
+func (p printer) appendOpaque(dst []byte, of binlog.Storage, data []byte) ([]byte, error) {
 	const varString = 253
+	if of == varString && !p.old {
+		return appendQuoted(dst, data), nil
+	}
 	n, negative := magnitude(int64(wire.LittleEndian(data[:min(len(data), 8)])))
 	whole, micros := n>>24, uint32(n&(1<<24-1))
 	switch of {
@@ -219,8 +228,6 @@ func appendOpaque(dst []byte, of binlog.Storage, data []byte) ([]byte, error) {
 			return dst, errMalformed
 		}
 		return appendDecimal(dst, data[2:], int(data[0]), int(data[1]))
-	case varString:
-		return appendQuoted(dst, data), nil
 	case binlog.Date:
 		dst = unpackDateTime(whole, 0).appendDate(append(dst, '"'))
 	case binlog.OldTime:

@@ -40,7 +40,7 @@ func FuzzJSON(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, cell, edits []byte) {
 		_, _ = AppendEdited(nil, cell, edits) // it may fail, but not panic
-		if text, err := appendJSON(nil, cell); err == nil && len(text) == 0 {
+		if text, err := (printer{}).appendCell(nil, cell); err == nil && len(text) == 0 {
 			t.Errorf("%x has no text", cell)
 		}
 	})
