@@ -158,4 +158,3 @@ func (f *fixture) copy(table string, chunk source.Chunk) (rows []string) {
 	}))
 	return rows
 }
-
