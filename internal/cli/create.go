@@ -47,12 +47,16 @@ func createCommand() *cobra.Command {
 // printCautions prints what the user of a new job has to know.
 func printCautions(out io.Writer, s job.Status) {
 	for _, e := range s.Events {
-		if e.Kind == "warning" {
+		told := slices.ContainsFunc(troubled(s), func(t job.TableStatus) bool { return t.Name == e.Table })
+		if e.Kind == "warning" && !told {
 			fmt.Fprintln(out, "Warning:", describeEvent(e))
 		}
 	}
 	for _, t := range troubled(s) {
 		fmt.Fprintln(out, describeTrouble(t))
+	}
+	if s.Error != nil {
+		fmt.Fprintln(out, "The job is failing, and keeps trying:", printable(s.Error.Message))
 	}
 }
 

@@ -105,7 +105,7 @@ func noteOn(t job.TableStatus) string {
 }
 
 func describeEvent(e job.Event) string {
-	if e.Table == "" {
+	if strings.Contains(e.Message, e.Table) {
 		return printable(e.Message)
 	}
 	return printable(e.Table + ": " + e.Message)
