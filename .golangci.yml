@@ -47,11 +47,17 @@ linters:
             - github.com/dorisync/dorisync/internal/ccr
             - github.com/dorisync/dorisync/internal/cdc
             - *recycler
+            - &verify github.com/dorisync/dorisync/internal/verify
             - &store github.com/dorisync/dorisync/internal/store
             - *secret
             - *job
         recycler:
           files: ["**/internal/recycler/**", "!$test"]
+          list-mode: lax
+          deny: [*up]
+          allow: [*store, *job]
+        verify:
+          files: ["**/internal/verify/**", "!$test"]
           list-mode: lax
           deny: [*up]
           allow: [*store, *job]
@@ -61,6 +67,7 @@ linters:
           deny: [*up]
           allow:
             - github.com/dorisync/dorisync/internal/ccr/
+            - *verify
             - *store
             - *secret
             - *job
@@ -70,7 +77,7 @@ linters:
           files: ["**/internal/cdc/**", "!$test"]
           list-mode: lax
           deny: [*up]
-          allow: [github.com/dorisync/dorisync/internal/cdc/, *store, *secret, *job, *metrics, *doris]
+          allow: [github.com/dorisync/dorisync/internal/cdc/, *verify, *store, *secret, *job, *metrics, *doris]
         store:
           files: ["**/internal/store/**", "!$test"]
           list-mode: lax

@@ -29,6 +29,10 @@ type Job struct {
 	// Desynced says that the target's tables were handed over for use. The job writes nothing.
 	Desynced bool    `json:"desynced,omitempty"`
 	Orders   []Order `json:"orders,omitempty"`
+	// Verify is kept while the verify that it orders may be under way. Mended is the number of
+	// the last verify whose repairs were put among the orders.
+	Verify *VerifyOrder `json:"verify,omitempty"`
+	Mended int64        `json:"mended,omitempty"`
 }
 
 // New returns a job that has not been stored yet.
@@ -65,6 +69,9 @@ type Order struct {
 	Kind   OrderKind `json:"kind"`
 	Table  string    `json:"table,omitempty"`
 	Seq    int64     `json:"seq,omitempty"`
+	// Partitions narrows an order to Mend, and Approved says that the operator has asked for it.
+	Partitions []string `json:"partitions,omitempty"`
+	Approved   bool     `json:"approved,omitempty"`
 }
 
 // OrderKind says what an order asks for.
@@ -76,4 +83,5 @@ const (
 	CopyTable  OrderKind = "copy_table"
 	SkipBinlog OrderKind = "skip_binlog"
 	RetryCopy  OrderKind = "retry_copy" // of the tables whose copies kept failing
+	Mend       OrderKind = "mend"       // copy what a verify found to differ, but not over someone else's writes
 )

@@ -36,6 +36,8 @@ type Spec struct {
 	ReconcileInterval time.Duration `json:"reconcile_interval,omitempty"`
 	StallAfter        time.Duration `json:"stall_after,omitempty"`
 
+	Verify VerifyPolicy `json:"verify,omitzero"`
+
 	// CDC is nil for a job between two Doris clusters.
 	CDC *CDC `json:"cdc,omitempty"`
 }

@@ -32,6 +32,8 @@ type Status struct {
 	Held Held `json:"held"`
 	// Stream is nil for a job between two Doris clusters.
 	Stream *Stream `json:"stream,omitempty"`
+	// Verified is nil until the job's first verify or audit.
+	Verified *Verified `json:"verified,omitempty"`
 
 	Progress Progress `json:"-"`
 }
