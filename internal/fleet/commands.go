@@ -13,6 +13,7 @@ import (
 
 const (
 	preflightTimeout = time.Minute
+	startTimeout     = 2 * time.Minute
 	dismantleTimeout = 5 * time.Second
 	desyncTimeout    = 30 * time.Minute // Doris goes partition by partition
 	maxOrders        = 10_000           // that wait
@@ -20,23 +21,31 @@ const (
 
 // Create checks a spec against both sides, and then stores and starts its job.
 func (n *Node) Create(ctx context.Context, spec job.Spec) error {
-	err := n.create(ctx, spec)
-	if err == nil && spec.CDC != nil {
-		n.awaitStart(ctx, spec.Name)
+	if err := n.create(ctx, spec); err != nil || spec.CDC == nil {
+		return err
 	}
-	return err
+	return n.awaitStart(ctx, spec.Name)
 }
 
 // awaitStart gives a CDC job time to fix its position, so that one which streams from the
-// latest has all that is written after Create. If it fails to, its status says why.
-func (n *Node) awaitStart(ctx context.Context, name string) {
-	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
+// latest has all that is written after Create. One that fails to is not created after all.
+func (n *Node) awaitStart(ctx context.Context, name string) error {
+	waiting, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	for sleep(ctx, 20*time.Millisecond) {
-		if status, err := n.Status(ctx, name); err != nil || !status.Progress.Starting || status.Error != nil || status.State != job.Running {
-			return
+	why := "the source has not answered within " + startTimeout.String()
+	for sleep(waiting, 20*time.Millisecond) {
+		status, err := n.Status(waiting, name)
+		if errors.Is(err, job.ErrNotFound) || err == nil && (!status.Progress.Starting || status.State != job.Running) {
+			return nil
+		} else if err == nil && status.Error != nil {
+			why = status.Error.Message
+			break
 		}
 	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx) // and the job goes on
+	}
+	return errors.Join(job.Refused(errors.New("the job cannot start: "+why)), n.Delete(ctx, name))
 }
 
 func (n *Node) create(ctx context.Context, spec job.Spec) error {

@@ -23,7 +23,8 @@ import (
 const (
 	progressItem = "progress"
 	shadowsItem  = "shadows"
-	tableItems   = "table/"
+	// TableItems starts the name of each table's.
+	TableItems = "table/"
 )
 
 // Progress is the part of the state that every batch writes.
@@ -90,7 +91,7 @@ func Restore(j job.Job, items map[string][]byte) (*State, error) {
 			err = json.Unmarshal(body, &s.Progress)
 		case item == shadowsItem:
 			err = json.Unmarshal(body, &s.shadows)
-		case strings.HasPrefix(item, tableItems):
+		case strings.HasPrefix(item, TableItems):
 			t := new(Table)
 			err = json.Unmarshal(body, t)
 			s.Tables[t.Number] = t
@@ -143,7 +144,7 @@ func (s *State) Reach(c Checkpoint) {
 	}
 }
 
-func tableItem(number int64) string { return tableItems + strconv.FormatInt(number, 10) }
+func tableItem(number int64) string { return TableItems + strconv.FormatInt(number, 10) }
 
 // Note adds an event. t may be nil.
 func (s *State) Note(kind string, t *Table, format string, args ...any) {
