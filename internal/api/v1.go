@@ -115,8 +115,8 @@ func (s *server) recopy(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) delete(w http.ResponseWriter, r *http.Request) {
-	name := r.PathValue("name")
-	answer(w, map[string]string{"deleted": name}, naming(name, s.node.Delete(r.Context(), name)))
+	deleted, err := s.node.Remove(r.Context(), r.PathValue("name"))
+	answer(w, deleted, naming(deleted.Name, err))
 }
 
 // decodeStrictly is decode for a request in which every key counts. Its errors quote no value.

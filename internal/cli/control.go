@@ -79,7 +79,13 @@ func deleteCommand() *cobra.Command {
 		if err := confirm(fmt.Sprintf("Delete the job %s? Its tables stay, but a new job has to copy them again.", name)); err != nil {
 			return err
 		}
-		return ask(c, http.MethodDelete, jobPath(args[0]), nil, say("Deleted the job "+name+"."))
+		return ask(c, http.MethodDelete, jobPath(args[0]), nil, func(out io.Writer, d job.Deletion) error {
+			if d.Warning != "" {
+				fmt.Fprintf(out, "Warning: the job has left something for 'dorisync recycle': %s\n", printable(d.Warning))
+			}
+			_, err := fmt.Fprintf(out, "Deleted the job %s.\n", name)
+			return err
+		})
 	}
 	return c.Command
 }

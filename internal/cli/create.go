@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +48,7 @@ func createCommand() *cobra.Command {
 // printCautions prints what the user of a new job has to know.
 func printCautions(out io.Writer, s job.Status) {
 	for _, e := range s.Events {
-		told := slices.ContainsFunc(troubled(s), func(t job.TableStatus) bool { return t.Name == e.Table })
+		told := slices.ContainsFunc(troubled(s), func(t job.TableStatus) bool { return strings.Contains(e.Message, t.Cause) })
 		if e.Kind == "warning" && !told {
 			fmt.Fprintln(out, "Warning:", describeEvent(e))
 		}

@@ -56,11 +56,11 @@ func runDemo(cmd *cobra.Command, duration time.Duration) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
-	return withDemoDaemon(cmd, func(address string) error { return d.Run(cmd.Context(), address, duration) })
+	return withDemoDaemon(cmd, slog.LevelWarn, func(address string) error { return d.Run(cmd.Context(), address, duration) })
 }
 
 // withDemoDaemon runs a daemon on a temporary store for as long as use runs, interrupted or not.
-func withDemoDaemon(cmd *cobra.Command, use func(address string) error) (err error) {
+func withDemoDaemon(cmd *cobra.Command, level slog.Level, use func(address string) error) (err error) {
 	lasting, stop := context.WithCancel(context.WithoutCancel(cmd.Context()))
 	defer stop()
 	dir, err := os.MkdirTemp("", "dorisync-demo-")
@@ -72,7 +72,7 @@ func withDemoDaemon(cmd *cobra.Command, use func(address string) error) (err err
 	if err != nil {
 		return err
 	}
-	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 	served := make(chan error, 1)
 	go func() {
 		node := daemon{store: filepath.Join(dir, "dorisync.db"), fleet: fleet.Config{Recycler: recycler.DefaultPolicy}}

@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"os/signal"
 	"regexp"
+	"slices"
 	"syscall"
 	"time"
 
@@ -15,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/recycler"
 	"github.com/dorisync/dorisync/internal/sandbox"
 	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
@@ -58,7 +62,8 @@ func runOwnDemo(cmd *cobra.Command, request request, duration time.Duration) (er
 	}
 	defer func() { err = errors.Join(err, cluster.Close()) }()
 	d.fe = cluster.Frontends()[0]
-	return withDemoDaemon(cmd, func(address string) error {
+	// The daemon's warnings are in the job's status too.
+	return withDemoDaemon(cmd, slog.LevelError, func(address string) error {
 		d.client = &client{server: address, timeout: 5 * time.Minute}
 		return d.run(ctx, request, duration)
 	})
@@ -84,7 +89,24 @@ func (d ownDemo) run(ctx context.Context, request request, duration time.Duratio
 	d.watch(ctx, status)
 
 	fmt.Fprintln(d.out, "\nDeleting the job, and what it made on the source.")
-	return d.client.send(lasting, http.MethodDelete, jobPath(demoJob), nil, new(any))
+	return d.delete(lasting)
+}
+
+// delete hurries the recycler after a slot that is left, since the demo's store ends with it.
+func (d ownDemo) delete(ctx context.Context) error {
+	var deleted job.Deletion
+	if err := d.client.send(ctx, http.MethodDelete, jobPath(demoJob), nil, &deleted); err != nil || deleted.Warning == "" {
+		return err
+	}
+	for range 4 { // one pass marks it, and each later one tries
+		var held job.Held
+		err := cmp.Or(d.client.call(ctx, "recycler/run", recycler.Haste{Expire: true, NoWait: true}, new(any)), d.client.call(ctx, "recycler", nil, &held))
+		if err == nil && !slices.ContainsFunc(held.Entries, func(e job.Entry) bool { return e.Kind == job.EntrySlot }) {
+			return nil
+		}
+	}
+	return errors.New("the source still has the demo's slot, which fills its disk; find dorisync_... in pg_replication_slots, " +
+		"drop it with pg_drop_replication_slot, and drop the publication of that name")
 }
 
 // watch prints the job's progress when that changes, and each table's trouble once.

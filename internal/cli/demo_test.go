@@ -34,7 +34,7 @@ func startDemoWith(t *testing.T, args ...string) *demoRun {
 	cmd := demoCommand()
 	cmd.SetArgs(args)
 	cmd.SetOut(writer)
-	cmd.SilenceUsage = true
+	cmd.SilenceUsage, cmd.SilenceErrors = true, true
 	cmd.SetErr(t.Output())
 	go func() {
 		r.result <- cmd.ExecuteContext(ctx)

@@ -188,7 +188,14 @@ func (n *Node) markSynced(ctx context.Context, name string, synced bool) error {
 
 // Delete removes a job, even if its clusters cannot be reached. Its target tables stay.
 func (n *Node) Delete(ctx context.Context, name string) error {
-	return n.change(ctx, name, func(j *job.Job) error {
+	_, err := n.Remove(ctx, name)
+	return err
+}
+
+// Remove is Delete for a caller that can tell its user what was left behind.
+func (n *Node) Remove(ctx context.Context, name string) (job.Deletion, error) {
+	deleted := job.Deletion{Name: name}
+	err := n.change(ctx, name, func(j *job.Job) error {
 		j.Paused = true // so that no node runs it again, if this one gets no further
 		return nil
 	}, func(j job.Job) error {
@@ -197,7 +204,9 @@ func (n *Node) Delete(ctx context.Context, name string) error {
 		defer cancel()
 		if err := n.engines.of(j.Spec).Dismantle(dismantling, j); err != nil {
 			n.log.Warn("the job may have left something behind for the recycler", "job", name, "id", j.ID, "error", err)
+			deleted.Warning = err.Error()
 		}
 		return n.store.Delete(ctx, j)
 	})
+	return deleted, err
 }

@@ -26,3 +26,10 @@ func (s Status) Summary() Summary {
 		SourceTime: s.SourceTime, LagSeconds: s.LagSeconds, Error: s.Error, Tables: tables,
 	}
 }
+
+// Deletion is what has become of a job that was deleted.
+type Deletion struct {
+	Name string `json:"deleted"`
+	// Warning is why something of it may be left, which the recycler then removes.
+	Warning string `json:"warning,omitempty"`
+}
