@@ -48,7 +48,9 @@ func (e engines) of(spec job.Spec) engine { return e.pick(spec.CDC != nil) }
 
 // start also returns what lets go of all that the worker keeps for the job's next one.
 func (e engines) start(ctx context.Context, j job.Job) (_ runner, release func()) {
-	if j.Spec.CDC == nil {
+	if j.State() != job.Running {
+		return newStandIn(ctx), func() {}
+	} else if j.Spec.CDC == nil {
 		return e.ccr.Start(ctx, j), func() {}
 	}
 	w := e.cdc.Start(ctx, j)

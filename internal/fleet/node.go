@@ -59,6 +59,7 @@ type Node struct {
 	background sync.WaitGroup
 	closing    sync.Once
 	creating   sync.Mutex
+	verifying  chan struct{} // the turns of its verifiers
 
 	term     atomic.Pointer[term]
 	borrowed atomic.Int32 // jobs that a command has taken from other nodes for a while
@@ -71,7 +72,7 @@ type Node struct {
 func Start(ctx context.Context, st *store.Store, config Config, log *slog.Logger) (*Node, error) {
 	n := &Node{
 		self:  job.Node{Name: config.Name, Address: config.Address, Version: config.Version, Started: time.Now().UTC(), Process: rand.Text()},
-		lease: config.Lease, store: st, log: log, seats: map[string]*seat{},
+		lease: config.Lease, store: st, log: log, seats: map[string]*seat{}, verifying: make(chan struct{}, verifiesAtOnce),
 		engines: engines{ccr.NewEngine(st, config.Recycler.Lease, log), cdc.NewEngine(st, config.Recycler.Lease, config.Secrets, log)},
 	}
 	n.engines.ccr.Secrets, n.engines.ccr.Tuning = config.Secrets, config.Tuning

@@ -21,9 +21,10 @@ type seat struct {
 // store refuses that, the status must show it.
 type worker struct {
 	runner
-	release func()
-	job     job.Job
-	stopped atomic.Pointer[time.Time]
+	release      func()
+	stopVerifier func()
+	job          job.Job
+	stopped      atomic.Pointer[time.Time]
 }
 
 func tenure(j job.Job) store.Tenure { return store.Tenure{JobID: j.ID, Epoch: j.Epoch} }
@@ -37,6 +38,7 @@ func (w *worker) serves(t store.Tenure) bool { return w != nil && w.tenure() == 
 func (w *worker) stop() {
 	if w != nil {
 		w.stopped.CompareAndSwap(nil, new(time.Now().UTC()))
+		w.stopVerifier()
 		w.Stop()
 	}
 }
@@ -68,13 +70,14 @@ func (s *seat) vacate() {
 // run starts a worker for a job that has just got a new epoch, if it is this node's to run.
 func (n *Node) run(s *seat, j job.Job) {
 	t, last := n.term.Load(), s.worker.Load()
-	runs := j.State() == job.Running && j.Node == n.self.Name && t.Err() == nil
-	if last.stop(); !runs || last != nil && last.job.ID != j.ID {
+	runs := j.Attended() && j.Node == n.self.Name && t.Err() == nil
+	if last.stop(); !runs || j.State() != job.Running || last != nil && last.job.ID != j.ID {
 		s.vacate()
 	}
 	if runs {
 		w := &worker{job: j}
 		w.runner, w.release = n.engines.start(t, j)
+		w.stopVerifier = n.startVerifier(t, j)
 		s.worker.Store(w)
 	}
 }

@@ -41,14 +41,14 @@ func (n *Node) Nodes(ctx context.Context) ([]job.Node, error) {
 
 // Status tells how a job is doing, without asking a cluster.
 func (n *Node) Status(ctx context.Context, name string) (job.Status, error) {
-	return inspect(ctx, n, name, engine.Status)
+	return inspect(ctx, n, name, n.qualified(engine.Status))
 }
 
 // Describe is Status with events, lag, and what the job has in the ledger.
 func (n *Node) Describe(ctx context.Context, name string) (job.Status, error) {
 	const listed = 100
 	return inspect(ctx, n, name, func(e engine, ctx context.Context, j job.Job, report job.Report) (job.Status, error) { //nolint:revive // the shape of a method of engine
-		status, err := e.Describe(ctx, j, report)
+		status, err := n.qualified(engine.Describe)(e, ctx, j, report)
 		if err == nil {
 			status.Held, err = n.recycler.Held(ctx, j.ID)
 			status.Held.Entries = status.Held.Entries[max(0, status.Held.Count-listed):]
@@ -57,9 +57,17 @@ func (n *Node) Describe(ctx context.Context, name string) (job.Status, error) {
 	})
 }
 
-// Lag asks the source what a job has yet to apply.
+// Lag asks the source what a job has yet to apply. It is never zero for a job that differs.
 func (n *Node) Lag(ctx context.Context, name string) (job.Lag, error) {
-	return inspect(ctx, n, name, engine.Lag)
+	lag, err := inspect(ctx, n, name, engine.Lag)
+	if err != nil || lag.Records > 0 {
+		return lag, err
+	}
+	record, err := n.verifyRecord(ctx, name)
+	if err != nil {
+		return lag, err
+	}
+	return lag, record.Err()
 }
 
 // inspect reads the report first, so that the state which is read after it is at least as new.

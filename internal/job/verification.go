@@ -39,6 +39,7 @@ const (
 	ByOperator Origin = "operator"
 	BySchedule Origin = "schedule"
 	ByAudit    Origin = "audit"
+	ByRepair   Origin = "auto_repair" // after one of the others has found a difference
 )
 
 // Phase is where a verify stands.
@@ -80,7 +81,8 @@ type Difference struct {
 	Kind   DifferenceKind `json:"kind"`
 	Detail string         `json:"detail"`
 	// Samples are some of the keys at fault.
-	Samples []Sample `json:"samples,omitempty"`
+	Samples []Sample  `json:"samples,omitempty"`
+	Found   time.Time `json:"found"`
 	// Depth is that of the verify which found it, and Copy names the copy that it was found in.
 	Depth Depth  `json:"depth"`
 	Copy  string `json:"copy,omitempty"`

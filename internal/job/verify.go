@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// ErrNeverVerified answers a question about the verify of a job that has had none.
-var ErrNeverVerified = errors.New("the job has not been verified yet")
+// ErrNoVerify answers a question about a verify that a job does not have.
+var ErrNoVerify = errors.New("no such verify")
 
 // Depth is how closely a verify looks.
 type Depth string
@@ -99,13 +99,12 @@ func (p VerifyPolicy) validate() error {
 	return cmp.Or(p.Depth.validate("verify_depth"), within("verify_load", p.Load, 1, 100))
 }
 
-// VerifyOrder is the operator's last word on verifying a job.
+// VerifyOrder is a verify that the operator has asked for.
 type VerifyOrder struct {
-	Number int64     `json:"number"` // rises from order to order
-	Time   time.Time `json:"time"`
-	// Request is nil in an order to cancel.
-	Request *VerifyRequest `json:"request,omitempty"`
+	Number  int64         `json:"number"`
+	Time    time.Time     `json:"time"`
+	Request VerifyRequest `json:"request"`
 }
 
-// Verifying reports whether a verify that was ordered may have yet to end.
-func (j Job) Verifying() bool { return j.Verify != nil && j.Verify.Request != nil }
+// Attended reports whether a node has work to do for the job: to run it, or to verify it.
+func (j Job) Attended() bool { return j.State() == Running || j.Verify != nil }

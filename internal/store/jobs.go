@@ -126,7 +126,7 @@ const (
 
 func running(j job.Job) int {
 	switch {
-	case j.State() != job.Running:
+	case !j.Attended():
 		return idle
 	case j.Spec.CDC != nil:
 		return bound

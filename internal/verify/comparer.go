@@ -53,3 +53,15 @@ func Omitted(reason string) Outcome { return Outcome{Omissions: []job.Omission{{
 func Differs(kind job.DifferenceKind, detail string, samples ...job.Sample) Outcome {
 	return Outcome{Differences: []job.Difference{{Kind: kind, Detail: detail, Samples: samples}}}
 }
+
+// Unable is a Comparer that can compare nothing, for that reason.
+func Unable(reason error) Comparer { return unable{reason} }
+
+type unable struct{ reason error }
+
+func (u unable) Units(context.Context, job.VerifyRequest) ([]Unit, error) { return nil, u.reason }
+func (u unable) Compare(context.Context, Unit, job.Depth) (Outcome, error) {
+	return Outcome{}, u.reason
+}
+func (unable) Remedy([]job.Difference, bool) (job.Order, bool) { return job.Order{}, false }
+func (unable) Close()                                          {}
