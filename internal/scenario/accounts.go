@@ -22,26 +22,23 @@ func accountName(side role, database string) string {
 	return side.String() + database[strings.LastIndexByte(database, '_'):]
 }
 
-// enrol makes the accounts that jobs get.
-func (r *run) enrol(ctx context.Context) error {
-	for i, s := range r.sides {
-		if s.user, s.password = s.account(); !r.daemon.unprivileged {
-			continue
-		}
-		user := accountName(role(i), s.database)
-		s.user, s.password = user, plantedPassword
-		if _, err := s.oracle().Query(ctx, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", user, s.password)); err != nil {
-			return err
-		}
-		if s.lasting {
-			r.onClose(func(ctx context.Context) error {
-				_, err := s.oracle().Query(ctx, "DROP USER "+user)
-				return err
-			})
-		}
-		if _, err := s.oracle().Query(ctx, fmt.Sprintf("GRANT %s ON %s.* TO %s", leastPrivileges[i], compare.Quote(s.database), user)); err != nil {
-			return err
-		}
+// enrol makes the account that jobs get on one side.
+func (r *run) enrol(ctx context.Context, on role) error {
+	s := r.sides[on]
+	if s.user, s.password = s.account(); !r.daemon.unprivileged {
+		return nil
 	}
-	return nil
+	user := accountName(on, s.database)
+	s.user, s.password = user, plantedPassword
+	if _, err := s.oracle().Query(ctx, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", user, s.password)); err != nil {
+		return err
+	}
+	if s.lasting {
+		r.onClose(func(ctx context.Context) error {
+			_, err := s.oracle().Query(ctx, "DROP USER "+user)
+			return err
+		})
+	}
+	_, err := s.oracle().Query(ctx, fmt.Sprintf("GRANT %s ON %s.* TO %s", leastPrivileges[on], compare.Quote(s.database), user))
+	return err
 }

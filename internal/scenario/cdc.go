@@ -191,7 +191,7 @@ func (r *run) openCDC(ctx context.Context, binary string, server *dbserver.Serve
 		return err
 	}
 	r.onClose(func(context.Context) error { return r.daemon.close() })
-	return errors.Join(r.enrol(ctx), r.daemon.restart())
+	return errors.Join(r.enrol(ctx, target), r.daemon.restart())
 }
 
 // cdcNodesCommand is nodesCommand with the store on the source's server, so that a case that

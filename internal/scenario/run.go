@@ -139,7 +139,7 @@ func (r *run) open(ctx context.Context, tested subject, clusters [2]*cluster, da
 	r.onClose(func(context.Context) error { r.daemon.kill(); return nil })
 	from := r.sides[source]
 	_, err = from.oracle().Query(ctx, fmt.Sprintf(`CREATE DATABASE %s PROPERTIES ("binlog.enable" = "%t")`, compare.Quote(from.database), !noBinlog))
-	return errors.Join(err, r.enrol(ctx), r.daemon.restart())
+	return errors.Join(err, r.enrol(ctx, source), r.enrol(ctx, target), r.daemon.restart())
 }
 
 func (r *run) play(ctx context.Context, steps []step) error {
