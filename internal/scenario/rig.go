@@ -112,6 +112,10 @@ func hostPort(host string, port int) string { return net.JoinHostPort(host, strc
 func Open(ctx context.Context, config Config) (*Rig, error) {
 	config.Patience = cmp.Or(config.Patience, time.Minute)
 	rig := &Rig{config: config}
+	backends := 3
+	if config.TargetOnly {
+		backends = 1 // since each counts a fault's loads by itself
+	}
 	var group errgroup.Group
 	for side, media := range []string{"HDD,SSD", "HDD"} {
 		if config.TargetOnly && role(side) == source {
@@ -121,7 +125,7 @@ func Open(ctx context.Context, config Config) (*Rig, error) {
 			if config.Addresses[source] != nil {
 				rig.shared[side], err = attach(ctx, *config.Addresses[side])
 			} else if config.FEHomes[source] != "" {
-				rig.shared[side], err = launch(ctx, shape{backends: 3, frontends: 1, media: media}, config.FEHomes[side])
+				rig.shared[side], err = launch(ctx, shape{backends: backends, frontends: 1, media: media}, config.FEHomes[side])
 			}
 			return err
 		})

@@ -140,8 +140,9 @@ func (w *workload) alterOnline(t *table) {
 		names += ", " + c.name
 	}
 	shadow := "_" + t.name + "_gho"
+	w.line("CREATE TABLE _%s_ghc (id INT PRIMARY KEY)", t.name)
 	w.line("CREATE TABLE %s LIKE %s", shadow, t.name)
 	w.addColumnTo(t, shadow)
 	w.line("INSERT INTO %s (%s) SELECT %[2]s FROM %s", shadow, names, t.name)
-	w.line("RENAME TABLE %s TO _%[1]s_del, %s TO %[1]s\nDROP TABLE _%[1]s_del", t.name, shadow)
+	w.line("RENAME TABLE %s TO _%[1]s_del, %s TO %[1]s\nDROP TABLE _%[1]s_ghc, _%[1]s_del", t.name, shadow)
 }
