@@ -25,7 +25,7 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports point down: cli, api, fleet, ccr and cdc, recycler, store, secret, job, doris.
+    # Imports point down: cli, api, fleet and legacy, ccr and cdc, recycler, store, secret, job, doris.
     depguard:
       rules:
         api:
@@ -78,6 +78,11 @@ linters:
           list-mode: lax
           deny: [*up]
           allow: [github.com/dorisync/dorisync/internal/cdc/, *verify, *store, *secret, *job, *metrics, *doris]
+        legacy:
+          files: ["**/internal/legacy/**", "!$test"]
+          list-mode: lax
+          deny: [*up]
+          allow: [github.com/dorisync/dorisync/internal/ccr, *store, *job, *doris]
         store:
           files: ["**/internal/store/**", "!$test"]
           list-mode: lax
