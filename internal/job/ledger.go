@@ -3,6 +3,7 @@ package job
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -44,10 +45,26 @@ type Entry struct {
 	// CDC says which engine made the entry.
 	CDC bool `json:"-"`
 	// Where is how the engine that made the entry finds the thing again. It holds passwords.
+	// It is a JSON object, with the job's endpoints as "target" and, unless CDC, as "source".
 	Where []byte `json:"-"`
 }
 
 func (e Entry) String() string { return strings.ReplaceAll(string(e.Kind), "_", " ") + " " + e.Name }
+
+// At returns the entry with the endpoints that its job has now, since a password or an address
+// may have changed after it was written.
+func (e Entry) At(spec Spec) Entry {
+	var where map[string]json.RawMessage
+	if json.Unmarshal(e.Where, &where) != nil || where["target"] == nil {
+		return e // its engine names the damage
+	}
+	where["target"], _ = json.Marshal(spec.Target) // these are plain data
+	if where["source"] != nil && !e.CDC {
+		where["source"], _ = json.Marshal(spec.Source)
+	}
+	e.Where, _ = json.Marshal(where)
+	return e
+}
 
 // EntryKind says what an entry stands for.
 type EntryKind string

@@ -97,7 +97,7 @@ func (r *Recycler) Run(ctx context.Context) {
 // Pass takes each entry that is due one step further.
 func (r *Recycler) Pass(ctx context.Context, haste Haste) (Report, error) {
 	report := Report{Failures: []string{}}
-	entries, err := r.Store.Ledger(ctx, "")
+	entries, err := r.entries(ctx)
 	if err != nil {
 		return report, err
 	}
@@ -142,6 +142,21 @@ func (r *Recycler) Pass(ctx context.Context, haste Haste) (Report, error) {
 		})
 	}
 	return report, cmp.Or(group.Wait(), context.Cause(ctx))
+}
+
+// entries reads the ledger. An entry whose job still exists gets that job's present endpoints.
+func (r *Recycler) entries(ctx context.Context) ([]job.Entry, error) {
+	entries, err := r.Store.Ledger(ctx, "")
+	if err != nil || len(entries) == 0 {
+		return nil, err
+	}
+	jobs, err := r.Store.List(ctx)
+	for i, e := range entries {
+		if at := slices.IndexFunc(jobs, func(j job.Job) bool { return j.ID == e.JobID }); at >= 0 {
+			entries[i] = e.At(jobs[at].Spec)
+		}
+	}
+	return entries, err
 }
 
 func (r *Recycler) mark(ctx context.Context, e job.Entry) (err error) {

@@ -73,7 +73,7 @@ func (r *Recycler) Restore(ctx context.Context, which, as string) (job.Entry, er
 }
 
 func (r *Recycler) find(ctx context.Context, which string) (job.Entry, error) {
-	entries, err := r.Store.Ledger(ctx, "")
+	entries, err := r.entries(ctx)
 	entries = slices.DeleteFunc(entries, func(e job.Entry) bool { return e.ID != which && e.Name != which })
 	switch {
 	case err != nil:

@@ -89,9 +89,21 @@ func (s *Store) Claim(ctx context.Context, j job.Job) (job.Job, error) {
 	return next, s.fenced(ctx, j, b)
 }
 
-// Delete removes a job with its state and events, and leaves its entries to the recycler.
+// Delete removes a job with its state and events, and leaves its entries to the recycler, with
+// the endpoints that it had last.
 func (s *Store) Delete(ctx context.Context, j job.Job) error {
+	entries, err := s.Ledger(ctx, j.ID)
+	if err != nil {
+		return err
+	}
 	var b batch
+	for _, e := range entries {
+		body, err := encodeEntry(s.keys, e.At(j.Spec))
+		if err != nil {
+			return err
+		}
+		b.add(updateEntry+"body = ? WHERE id = ? AND version = ?", body, e.ID, e.Version)
+	}
 	for _, rows := range []string{"dorisync_events WHERE job_id", "dorisync_state WHERE job_id", "dorisync_reports WHERE job_id", "dorisync_jobs WHERE id"} {
 		b.add("DELETE FROM "+rows+" = ?", j.ID)
 	}
