@@ -126,9 +126,11 @@ func (s *session) sample() []*plan.Table {
 // auditTarget halts the tables that someone else has changed, and returns the sample's definitions.
 func (s *session) auditTarget(ctx context.Context, sample []*plan.Table) (map[int64]doris.Definition, error) {
 	watched := slices.DeleteFunc(s.state.Sorted(), func(t *plan.Table) bool { return !t.Watched() })
-	if _, _, err := s.checkLockstep(ctx, watched); err != nil {
+	target, _, err := s.checkLockstep(ctx, watched)
+	if err != nil {
 		return nil, err
 	}
+	s.state.TargetDB = cmp.Or(target.DatabaseID, s.state.TargetDB)
 	names := map[int64]string{}
 	for _, t := range sample {
 		if t.Watched() {
@@ -182,6 +184,7 @@ func (s *session) auditClusters(ctx context.Context) error {
 		warning = cmp.Or(warning, s.auditBackends(ctx, c, backends))
 	}
 	s.state.SourceFrontends, s.state.TargetFrontends = s.source.Frontends(), s.target.Frontends()
+	s.state.SourceMaster, s.state.TargetMaster = s.source.ListedMaster(), s.target.ListedMaster()
 	if !s.spec.IsTableJob() {
 		properties, err := s.source.DatabaseProperties(ctx, s.spec.Source.Database)
 		if err != nil {

@@ -70,6 +70,7 @@ type Cluster struct {
 	master  Frontend
 	trusted bool       // false once master has failed or denied being the master
 	known   []Frontend // as last listed by the cluster, after host mapping
+	leader  Frontend   // the one of them that was listed as the master
 	pools   map[string]*sql.DB
 }
 

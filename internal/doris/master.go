@@ -145,6 +145,7 @@ func (c *Cluster) listFrontends(ctx context.Context, fe Frontend) error {
 
 func (c *Cluster) know(frontends []row) {
 	var known []Frontend
+	var leader Frontend
 	for _, row := range frontends {
 		host, rpcPort := c.config.Hosts.resolve(row["Host"], int(row.int("RpcPort")))
 		_, queryPort := c.config.Hosts.resolve(row["Host"], int(row.int("QueryPort")))
@@ -153,10 +154,13 @@ func (c *Cluster) know(frontends []row) {
 			rpcPort = 0
 		}
 		known = append(known, Frontend{Host: host, QueryPort: queryPort, RPCPort: rpcPort})
+		if row["IsMaster"] == "true" {
+			leader = known[len(known)-1]
+		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.known = known
+	c.known, c.leader = known, leader
 }
 
 // Refresh lists the cluster's FEs anew, and returns to the configured address if that
@@ -174,6 +178,13 @@ func (c *Cluster) Frontends() []Frontend {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.known
+}
+
+// ListedMaster returns the one of Frontends that the cluster last listed as its master, if any.
+func (c *Cluster) ListedMaster() Frontend {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.leader
 }
 
 // Remember supplies FEs to try until the cluster has listed its own.

@@ -153,7 +153,7 @@ type Progress struct {
 	InFullCopy    bool
 	FullCopyCause string
 
-	SourceDB int64
+	SourceDB, TargetDB int64
 	// SourceFrontends and TargetFrontends are as the clusters last listed them.
 	SourceFrontends, TargetFrontends []Frontend
 }
@@ -162,6 +162,7 @@ type Progress struct {
 type Frontend struct {
 	Host               string
 	QueryPort, RPCPort int
+	Master             bool
 }
 
 // Lag is what the source's binlog holds beyond a job's position.

@@ -75,6 +75,7 @@ func Inherit(j job.Job, h Heritage) *State {
 		return s
 	}
 	s.SourceDB, s.Position, s.Follows, s.Unverified = h.SourceDB, h.Position, s.spec.Source.Table, true
+	s.TargetDB = h.TargetDB
 	s.FullCopyAt, s.RepairAt, s.StreamingAt, s.LoadAt = h.FullCopyAt, h.RepairAt, h.StreamingAt, h.LoadAt
 	s.Note("taken_over", "", "taken over from ccr-syncer at commit seq %d", h.Position)
 	return s

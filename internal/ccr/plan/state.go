@@ -85,6 +85,10 @@ type Progress struct {
 
 	SourceFrontends []doris.Frontend `json:"source_frontends,omitempty"`
 	TargetFrontends []doris.Frontend `json:"target_frontends,omitempty"`
+	// These are only for show, and as of the last audit.
+	SourceMaster doris.Frontend `json:"source_master,omitzero"`
+	TargetMaster doris.Frontend `json:"target_master,omitzero"`
+	TargetDB     int64          `json:"target_db,omitempty"`
 }
 
 // New returns the state of a job that has not run yet.

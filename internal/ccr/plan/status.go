@@ -18,7 +18,8 @@ func (s *State) Status(failure *job.Failure) job.Status {
 			TableJob: s.spec.IsTableJob(), Attempted: s.Position, Obeyed: s.LastOrder, Created: s.job.Created,
 			FullCopy: s.FullCopyAt, Repair: s.RepairAt, Streaming: s.StreamingAt, LastLoad: s.LoadAt,
 			InFullCopy: s.InFullCopy || s.SourceDB == 0 || s.ordered(job.CopyAll), FullCopyCause: s.FullCopyCause,
-			SourceDB: s.SourceDB, SourceFrontends: frontends(s.SourceFrontends), TargetFrontends: frontends(s.TargetFrontends),
+			SourceDB: s.SourceDB, TargetDB: s.TargetDB,
+			SourceFrontends: frontends(s.SourceFrontends, s.SourceMaster), TargetFrontends: frontends(s.TargetFrontends, s.TargetMaster),
 		},
 	}
 	for _, t := range s.Sorted() {
@@ -31,9 +32,9 @@ func (s *State) Status(failure *job.Failure) job.Status {
 	return status
 }
 
-func frontends(listed []doris.Frontend) (all []job.Frontend) {
+func frontends(listed []doris.Frontend, master doris.Frontend) (all []job.Frontend) {
 	for _, fe := range listed {
-		all = append(all, job.Frontend(fe))
+		all = append(all, job.Frontend{Host: fe.Host, QueryPort: fe.QueryPort, RPCPort: fe.RPCPort, Master: fe == master})
 	}
 	return all
 }
