@@ -7,14 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/dorisync/dorisync/internal/fleet"
+	"github.com/dorisync/dorisync/internal/job"
 )
 
 type server struct {
 	node     *fleet.Node
 	version  string
 	features Features
+
+	stranded   []job.Stranded
+	strandedAt time.Time
 }
 
 // Handler serves a node's jobs to those whom guard lets in.

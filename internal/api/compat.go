@@ -114,6 +114,11 @@ func query[T any](r *http.Request, read func(context.Context, string) (T, error)
 
 func (s *server) listJobs(r *http.Request) any {
 	names, err := s.node.Names(r.Context())
+	for _, one := range s.stranded {
+		if err == nil && !slices.Contains(names, one.Name) {
+			names = append(names, one.Name)
+		}
+	}
 	return struct {
 		outcome
 		Jobs []string `json:"jobs,omitempty"`

@@ -29,7 +29,7 @@ type frontendInfo struct {
 	Host       string `json:"host"`
 	Port       string `json:"port"`
 	ThriftPort string `json:"thrift_port"`
-	IsMaster   bool   `json:"is_master"` // never known
+	IsMaster   bool   `json:"is_master"`
 }
 
 type endpointInfo struct {
@@ -56,7 +56,7 @@ type extraInfo struct {
 }
 
 func (s *server) jobDetail(r *http.Request) any {
-	detail, result := query(r, s.detail)
+	detail, result := query(r, orStranded(s, s.detail))
 	if result.unknown {
 		return result
 	}
@@ -80,7 +80,7 @@ func (s *server) detail(ctx context.Context, name string) (*detailReply, error) 
 		Name: name, ID: fmt.Sprintf("%032s", j.ID), Extra: extraOf(j, status), ReplicationNum: j.Spec.ReplicationNum,
 		Src: endpointInfoOf(j.Spec.Source, p.SourceFrontends), Dest: endpointInfoOf(j.Spec.Target, p.TargetFrontends),
 	}
-	reply.Src.DatabaseID = p.SourceDB
+	reply.Src.DatabaseID, reply.Dest.DatabaseID = p.SourceDB, p.TargetDB
 	if j.Spec.IsTableJob() {
 		reply.SyncType = 1
 		for _, t := range status.Tables {
@@ -110,7 +110,7 @@ func endpointInfoOf(e job.Endpoint, frontends []job.Frontend) endpointInfo {
 }
 
 func frontendInfoOf(fe job.Frontend) frontendInfo {
-	info := frontendInfo{Host: fe.Host, Port: strconv.Itoa(fe.QueryPort)}
+	info := frontendInfo{Host: fe.Host, Port: strconv.Itoa(fe.QueryPort), IsMaster: fe.Master}
 	if fe.RPCPort != 0 {
 		info.ThriftPort = strconv.Itoa(fe.RPCPort)
 	}

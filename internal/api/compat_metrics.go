@@ -11,7 +11,11 @@ import (
 	"github.com/dorisync/dorisync/internal/metrics"
 )
 
-var runningJobs = prometheus.NewDesc("ccr_job_running_total", "The number of this node's jobs that are not paused.", nil, nil)
+var (
+	runningJobs = prometheus.NewDesc("ccr_job_running_total", "The number of this node's jobs that are not paused.", nil, nil)
+	lagRecords  = perJob("ccr_job_running_lag_total", "The records that the job has yet to apply.")
+	lagSeconds  = perJob("ccr_job_running_lag_seconds", "The time between the first of those and the newest.")
+)
 
 // jobGauges are read for each of the node's jobs at a scrape.
 var jobGauges = map[*prometheus.Desc]func(sighting) float64{
@@ -22,12 +26,8 @@ var jobGauges = map[*prometheus.Desc]func(sighting) float64{
 		state, _ := subSyncStateOf(s.status)
 		return float64(state.State)
 	},
-	perJob("ccr_job_running_lag_total", "The records that the job has yet to apply."): func(s sighting) float64 {
-		return float64(s.records)
-	},
-	perJob("ccr_job_running_lag_seconds", "The time between the first of those and the newest."): func(s sighting) float64 {
-		return s.seconds
-	},
+	lagRecords: func(s sighting) float64 { return float64(s.records) },
+	lagSeconds: func(s sighting) float64 { return s.seconds },
 	perJob("ccr_binlog_commit_seq", "The record that the job last began on."): func(s sighting) float64 {
 		return float64(max(0, s.status.CommitSeq, s.status.Progress.Attempted))
 	},
@@ -55,17 +55,19 @@ type knownLag struct {
 
 func (c *jobCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- runningJobs
+	out <- notTakenOver
 	for desc := range jobGauges {
 		out <- desc
 	}
 }
 
 func (c *jobCollector) Collect(out chan<- prometheus.Metric) {
-	seen, err := c.sightOwn()
+	names, seen, err := c.sightOwn()
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(runningJobs, err)
 		return
 	}
+	c.collectStranded(names, out)
 	c.estimate(seen, time.Now())
 	running := 0
 	for _, one := range seen {
@@ -79,18 +81,17 @@ func (c *jobCollector) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(runningJobs, prometheus.GaugeValue, float64(running))
 }
 
-func (c *jobCollector) sightOwn() ([]sighting, error) {
+// sightOwn also returns the names of all nodes' jobs.
+func (c *jobCollector) sightOwn() (names []string, seen []sighting, _ error) {
 	ctx := c.node.Life()
 	jobs, err := c.node.Jobs(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	names := map[string]bool{}
-	for _, j := range jobs {
-		names[j.Spec.Name] = true
-	}
-	metrics.KeepJobs(func(name string) bool { return names[name] })
-	return c.sight(ctx, slices.DeleteFunc(jobs, func(j job.Job) bool { return j.Node != c.node.Name() }))
+	names = namesOf(jobs)
+	metrics.KeepJobs(func(name string) bool { return slices.Contains(names, name) })
+	seen, err = c.sight(ctx, slices.DeleteFunc(jobs, func(j job.Job) bool { return j.Node != c.node.Name() }))
+	return names, seen, err
 }
 
 // estimate fills in the lags that cannot be known. They count on from the last one known,

@@ -45,7 +45,7 @@ type statusReply struct {
 }
 
 func (s *server) jobStatus(r *http.Request) any {
-	status, result := query(r, s.node.Status)
+	status, result := query(r, orStranded(s, s.node.Status))
 	if !result.Success {
 		return result
 	}
@@ -101,7 +101,7 @@ type progressReply struct {
 }
 
 func (s *server) jobProgress(r *http.Request) any {
-	status, result := query(r, s.node.Status)
+	status, result := query(r, orStranded(s, s.node.Status))
 	if result.unknown {
 		return result
 	}
@@ -158,7 +158,7 @@ type lagReply struct {
 }
 
 func (s *server) getLag(r *http.Request) any {
-	lag, result := query(r, s.timedLag)
+	lag, result := query(r, orStranded(s, s.timedLag))
 	if !result.Success {
 		return lagReply{outcome: result}
 	}

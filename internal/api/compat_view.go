@@ -47,6 +47,9 @@ func (s *server) view(w http.ResponseWriter, r *http.Request) {
 	for _, one := range seen {
 		rows = append(rows, viewRow(one))
 	}
+	for _, one := range s.stillStranded(namesOf(jobs)) {
+		rows = append(rows, oneLine([]string{one.Name, "", "unknown", "unknown", "", "", "", "", "", one.Problem()}))
+	}
 	w.Header().Set("Content-Type", format.contentType+"; charset=utf-8")
 	format.write(w, rows)
 }
@@ -64,10 +67,13 @@ func viewRow(one sighting) []string {
 		records, seconds, other = "unknown", "unknown", one.lagErr.Error()
 	}
 	_, subState := subSyncStateOf(one.status)
-	row := []string{
+	return oneLine([]string{
 		spec.Name, kind, records, seconds, syncStateOf(one.status).name, subState, strconv.FormatInt(unix(p.FullCopy), 10), p.FullCopyCause,
 		strconv.FormatBool(len(spec.Source.HostMapping)+len(spec.Target.HostMapping) > 0), other,
-	}
+	})
+}
+
+func oneLine(row []string) []string {
 	for i, cell := range row {
 		row[i] = strings.Join(strings.FieldsFunc(cell, unicode.IsControl), " ")
 	}

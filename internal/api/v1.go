@@ -57,11 +57,13 @@ func (s *server) list(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	statuses, err := s.node.List(r.Context(), lag)
-	jobs := []job.Summary{}
+	list := job.List{Jobs: []job.Summary{}}
+	var names []string
 	for _, status := range statuses {
-		jobs = append(jobs, status.Summary())
+		list.Jobs, names = append(list.Jobs, status.Summary()), append(names, status.Name)
 	}
-	answer(w, map[string]any{"jobs": jobs}, err)
+	list.Stranded = s.stillStranded(names)
+	answer(w, list, err)
 }
 
 func (s *server) describe(w http.ResponseWriter, r *http.Request) {

@@ -28,6 +28,7 @@ type daemon struct {
 	// replaces is set when the daemon was started with ccr-syncer's command line.
 	replaces *oldSyncer
 	features api.Features
+	stranded []job.Stranded // by the takeover
 	// ready, if set, is called once the daemon answers.
 	ready func()
 }
@@ -93,7 +94,7 @@ func (d *daemon) serve(ctx context.Context, l net.Listener, log *slog.Logger) (e
 	}
 	defer node.Close()
 
-	server := api.NewServer(api.Handler(node, version(), d.protection.guard, api.WithFeatures(d.features)), log)
+	server := api.NewServer(api.Handler(node, version(), d.protection.guard, api.WithFeatures(d.features), api.WithStranded(d.stranded)), log)
 	server.BaseContext = func(net.Listener) context.Context { return ctx }
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()

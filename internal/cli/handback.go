@@ -80,7 +80,7 @@ func (h *handback) run(ctx context.Context, names []string, log *slog.Logger) (_
 	defer func() { err = errors.Join(err, old.Close()) }()
 	engine := ccr.NewEngine(st, recycler.DefaultPolicy.Lease, log)
 	engine.Secrets = h.protection.secrets
-	return legacy.Handback{From: st, Engine: engine, To: old, Recopy: h.recopy, Log: log}.Run(ctx, names...)
+	return legacy.Handback{From: st, Engine: engine, To: old, Recopy: h.recopy, Elsewhere: h.to != "", Log: log}.Run(ctx, names...)
 }
 
 func printOutcomes(out io.Writer, outcomes []legacy.Outcome) error {

@@ -29,7 +29,8 @@ func listCommand() *cobra.Command {
 	return c.Command
 }
 
-func printJobs(out io.Writer, list struct{ Jobs []job.Summary }) error {
+func printJobs(out io.Writer, list job.List) error {
+	defer fmt.Fprint(out, warnOf(list.Stranded))
 	if len(list.Jobs) == 0 {
 		_, err := fmt.Fprintln(out, "There are no jobs. 'dorisync create' starts one.")
 		return err

@@ -56,6 +56,10 @@ func (d *daemon) protect() error {
 	stores := []*string{&d.store}
 	if d.replaces != nil {
 		stores = append(stores, &d.replaces.store)
+	} else if d.takesOver == d.store {
+		stores = append(stores, &d.takesOver)
+	} else if d.takesOver != "" { // it holds passwords too
+		d.protection.secrets.Own = append(d.protection.secrets.Own, d.takesOver, d.takesOver+"-wal")
 	}
 	err := d.protection.load(stores)
 	d.fleet.Secrets = d.protection.secrets

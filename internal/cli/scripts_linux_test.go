@@ -211,7 +211,8 @@ func TestAnOperatorsDayWithTheScripts(t *testing.T) {
 			`ccr_fe_rpc_total\{addr=".*",method="commitTxn"\} 1`, `ccr_be_rpc_duration_seconds_bucket\{addr=".*",method="ingest_binlog",le="50"\} 1`, `ccr_sql_exec_total\{`)
 		u.await(func() string { return u.ask(address, "/view?type=raw", "") }, "\nmy \"job\"\tdb_sync\t0\t0\tDBIncrementalSync\tDone\t1\\d+\t")
 
-		u.await(func() string { return u.ask(address, "/job_detail", name) }, `"src":[^}]*"frontends":\[\{"host":"127.0.0.1".*"db_id":[1-9].*"dest"`)
+		u.await(func() string { return u.ask(address, "/job_detail", name) }, `"src":[^}]*"frontends":\[\{"host":"127.0.0.1".*"db_id":[1-9].*"dest"`,
+			`"is_master":true.*"dest".*"is_master":true.*"db_id":[1-9]`)
 
 		host, port, _ := strings.Cut(address, ":")
 		u.run(1, "job other not exist", "desync.sh", "-h", host, "-p", port, "-j", "other")

@@ -90,7 +90,7 @@ func (s *syncer) start(cmd *cobra.Command) error {
 		if s.pprof {
 			s.serveProfiles(ctx, log)
 		}
-		starter.ready()
+		starter.ready(warnOf(s.stranded))
 	}
 	if err = s.run(ctx, log); err != nil {
 		log.Log(ctx, levelFatal, err.Error())

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,10 +18,10 @@ import (
 )
 
 // A daemon that finds starterVariable set has a pipe to its starter as descriptor 3. It writes
-// readyWord or its error there, and closes it.
+// readyWord and any warnings there, or else its error, and closes it.
 const (
 	starterVariable = "DORISYNC_STARTER"
-	readyWord       = "ready"
+	readyWord       = "ready\n"
 	startPatience   = time.Minute
 )
 
@@ -34,8 +35,8 @@ func takeStarter() *starter {
 	return &starter{os.NewFile(3, "starter")}
 }
 
-func (s *starter) ready()           { s.tell(readyWord) }
-func (s *starter) failed(err error) { s.tell(err.Error()) }
+func (s *starter) ready(warnings string) { s.tell(readyWord + warnings) }
+func (s *starter) failed(err error)      { s.tell(err.Error()) }
 
 func (s *starter) tell(news string) {
 	if s != nil {
@@ -75,8 +76,9 @@ func spawn(cmd *cobra.Command, program string, args []string, log *os.File, pidP
 	switch said, err := io.ReadAll(news); {
 	case err != nil:
 		fmt.Fprintf(cmd.OutOrStdout(), "Syncer is still starting as process %d; see %s\n", child.Process.Pid, log.Name())
-	case string(said) == readyWord:
+	case strings.HasPrefix(string(said), readyWord):
 		fmt.Fprintf(cmd.OutOrStdout(), "Syncer started as process %d; its log is %s\n", child.Process.Pid, log.Name())
+		fmt.Fprint(cmd.ErrOrStderr(), string(said[len(readyWord):]))
 	default:
 		if ended := child.Wait(); len(said) == 0 {
 			said = fmt.Append(nil, ended)

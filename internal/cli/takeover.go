@@ -5,11 +5,13 @@ import (
 	"errors"
 	"log/slog"
 
+	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/legacy"
 	"github.com/dorisync/dorisync/internal/store"
 )
 
 // takeOver adopts the jobs of the ccr-syncer that the daemon replaces, or was pointed at.
+// It notes those that it has to leave.
 func (d *daemon) takeOver(ctx context.Context, st *store.Store, log *slog.Logger) error {
 	location := d.takesOver
 	if d.replaces != nil {
@@ -22,9 +24,17 @@ func (d *daemon) takeOver(ctx context.Context, st *store.Store, log *slog.Logger
 		return err
 	}
 	defer old.Close()
-	err = legacy.Takeover{From: old, To: st, Log: log}.Run(ctx)
+	d.stranded, err = legacy.Takeover{From: old, To: st, Log: log}.Run(ctx)
 	if errors.Is(err, legacy.ErrNoSyncer) && d.replaces != nil {
 		return nil // a new installation
 	}
 	return err
+}
+
+// warnOf gives each stranded job a line.
+func warnOf(stranded []job.Stranded) (lines string) {
+	for _, one := range stranded {
+		lines += "WARNING: " + printable(one.Problem()) + "\n"
+	}
+	return lines
 }

@@ -1,11 +1,14 @@
 package legacy
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
@@ -117,6 +120,21 @@ func TestAJobAtRestGoesOn(t *testing.T) {
 			r.start()
 			r.converges(none)
 		},
+		"with a partition that is ahead of it": func(t *testing.T, r *rig) {
+			r.replicate()
+			r.sql("INSERT INTO a VALUES (5, 5), (15, 5)")
+			r.onTarget("INSERT INTO a VALUES (5, 5)") // as its copy of p1 would have it
+			seqs := map[int64]int64{}
+			for _, p := range need(r.source.Catalog(t.Context(), r.spec.Source.Database))(t).Named("a").Partitions {
+				if p.Name == "p1" {
+					seqs[p.ID] = r.tip()
+				}
+			}
+			r.set(fields{"sync_state": 1, "partition_commit_seq_map": seqs})
+			r.sql("INSERT INTO a VALUES (6, 6), (16, 6)")
+			r.start()
+			r.converges(none)
+		},
 		"with no mapping, and a comment that was not replayed": func(_ *testing.T, r *rig) {
 			r.replicate()
 			r.set(fields{"table_mapping": nil, "table_name_mapping": nil})
@@ -203,6 +221,30 @@ func TestAStepInDoubtIsSettled(t *testing.T) {
 			r.start()
 			r.converges(none)
 			same(t, "states", []doris.TxnState{r.txnState(saved), r.txnState(unsaved), r.txnState(others)}, "[ABORTED ABORTED PREPARE]")
+		},
+		"a last load that is not visible yet": func(t *testing.T, r *rig) {
+			ctx := t.Context()
+			r.replicate()
+			r.sql(load)
+			be := compare.Agent(need(r.pair.Target.Oracle.Backends(ctx))(t)[0])
+			fault := need(be.Arm(ctx, agent.Fault{Point: agent.Publish, Hold: true, Scope: agent.Scope{TableID: r.ids["a"][1]}}))(t)
+			var loading sync.WaitGroup
+			loading.Go(func() { r.onTarget("INSERT INTO a WITH LABEL reused VALUES (5, 5), (15, 5)") }) // only its id leads to it
+			defer loading.Wait()
+			var id int64
+			eventually(t, func() error {
+				txns, err := r.target.TxnsLike(ctx, r.spec.Target.Database, "reused")
+				if len(txns) == 0 || txns[0].State != doris.TxnCommitted {
+					return errors.Join(fmt.Errorf("the transactions are %v", txns), err)
+				}
+				id = txns[0].ID
+				return nil
+			})
+			r.set(fields{"prev_commit_seq": r.tip(), "commit_seq": r.tip(), "prev_txn_id": id})
+			r.start()
+			time.Sleep(3 * time.Second) // room for taking the load for missed; a slow machine only finds less
+			must(t, be.Clear(ctx, fault))
+			r.converges(none)
 		},
 		"a pipeline": func(t *testing.T, r *rig) {
 			catchUp := r.replicate()

@@ -31,6 +31,8 @@ type Handback struct {
 	To     *store.Database
 	// Recopy hands back a job that ccr-syncer can go on with only from a full copy.
 	Recopy bool
+	// Elsewhere lets a job that was taken over go to another store than it came from.
+	Elsewhere bool
 	// Silence replaces DefaultSilence.
 	Silence time.Duration
 	Log     *slog.Logger
@@ -138,6 +140,9 @@ func (h Handback) giveBack(ctx context.Context, j job.Job, r *record, o *Outcome
 	} else if r.unclaimed() {
 		return errors.New("ccr-syncer's store has another job of that name; delete one of the two")
 	}
+	if o.Notes, err = h.checkOrigin(ctx, j, r); err != nil {
+		return err
+	}
 	j, err = h.stop(ctx, j, r)
 	if err != nil {
 		return err
@@ -165,6 +170,20 @@ func (h Handback) giveBack(ctx context.Context, j job.Job, r *record, o *Outcome
 		return errors.Join(err, h.keep(context.WithoutCancel(ctx), j, r))
 	}
 	return h.handOver(ctx, j, r, o)
+}
+
+// checkOrigin is for a job whose old record is in another store, and stays at its old position.
+func (h Handback) checkOrigin(ctx context.Context, j job.Job, r *record) (notes []string, _ error) {
+	if r.claim != nil && r.claim.jobID == j.ID {
+		return nil, nil
+	}
+	switch takenOver, err := h.From.Adopted(ctx, j.ID); {
+	case err != nil || !takenOver:
+		return nil, err
+	case !h.Elsewhere:
+		return nil, fmt.Errorf("it was taken over from another store than %s; name that one with --to", h.To)
+	}
+	return []string{"the store that it was taken over from still has its old position; never resume it there"}, nil
 }
 
 // stop pauses and fences a job, once its claim says whether it was running.
@@ -206,7 +225,7 @@ func (h Handback) handOver(ctx context.Context, j job.Job, r *record, o *Outcome
 	if err != nil {
 		return err
 	}
-	o.Notes = losses(j, entries)
+	o.Notes = append(o.Notes, losses(j, entries)...)
 	p, err := parseProgress(r.progress)
 	if err != nil {
 		return err

@@ -59,11 +59,28 @@ func TestAHandbackThatIsCutShortGoesOn(t *testing.T) {
 		}
 		s.exec("UPDATE dorisync_takeovers SET phase = 'written' WHERE job_name = 'written'")
 		must(t, s.st.Delete(ctx, s.job("written")))
-		s.takeOver()
+		same(t, "stranded", s.takeOver(), "[{written its handback was cut short; run that again false}]")
 		same(t, "jobs", s.names(), "stopped")
 		s.handBack()
 		same(t, "jobs, and the old states", []any{s.names(), s.row("job_info", "stopped")["state"], s.row("job_info", "written")["state"]}, "[ 0 0]")
 	})
+}
+
+// Its old record would stay at the old position, from which ccr-syncer would load everything again.
+func TestHandbackGoesToTheStoreThatAJobCameFrom(t *testing.T) {
+	t.Parallel()
+	old, own := newStores(t, "sqlite"), newStores(t, "sqlite")
+	old.putIdle("a", 0, "")
+	old.st = own.st
+	old.takeOver()
+	says(t, own.handBack(), "it was taken over from another store")
+	same(t, "state", own.job("a").State(), job.Running)
+
+	told := own.handback()
+	told.Elsewhere = true
+	outcome := need(told.Run(t.Context()))(t)[0]
+	says(t, outcome.Notes, "never resume it there")
+	says(t, outcome.Err, "its old record is not in this store") // the next obstacle, for a job that has not run
 }
 
 func TestHandback(t *testing.T) {

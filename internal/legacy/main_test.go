@@ -132,9 +132,9 @@ func (s *stores) handback() Handback {
 	return Handback{From: s.st, Engine: ccr.NewEngine(s.st, time.Minute, s.log), To: s.old, Silence: time.Millisecond, Log: s.log}
 }
 
-func (s *stores) takeOver() {
+func (s *stores) takeOver() []job.Stranded {
 	s.t.Helper()
-	must(s.t, s.takeover().Run(s.t.Context()))
+	return need(s.takeover().Run(s.t.Context()))(s.t)
 }
 
 func (s *stores) job(name string) job.Job {

@@ -29,8 +29,15 @@ type Takeover struct {
 }
 
 // Run adopts the jobs that never have been, and fails if a ccr-syncer is running. A record that
-// it cannot adopt is logged and left as it is, so that it holds up no other.
-func (t Takeover) Run(ctx context.Context) error {
+// it cannot adopt is left as it is, so that it holds up no other, and is returned.
+func (t Takeover) Run(ctx context.Context) ([]job.Stranded, error) {
+	if err := t.move(ctx); err != nil {
+		return nil, err
+	}
+	return t.stranded(ctx)
+}
+
+func (t Takeover) move(ctx context.Context) error {
 	old := oldStore{t.From}
 	if used, err := old.Has(ctx, "jobs"); !used {
 		return fmt.Errorf("store %s: %w", old, cmp.Or(err, ErrNoSyncer))
@@ -117,7 +124,7 @@ func (r *record) job() (j job.Job, state store.Change, err error) {
 func (t Takeover) claim(ctx context.Context, r *record) error {
 	j, _, unfit := r.job()
 	if unfit != nil {
-		return nil //nolint:nilerr // adopt reports it
+		return nil //nolint:nilerr // stranded reports it
 	}
 	pause, err := r.setPaused(true)
 	switch {
@@ -142,23 +149,19 @@ func (t Takeover) claim(ctx context.Context, r *record) error {
 	return err
 }
 
-var errNameTaken = errors.New("dorisync has another job of that name; delete that one, and start again")
-
 // adopt stores the job of a record that is claimed.
 func (t Takeover) adopt(ctx context.Context, r *record) error {
 	j, state, unfit := r.job()
-	if !r.unclaimed() && r.claim.phase != claimed {
+	if !r.unclaimed() && r.claim.phase == adopted {
 		return t.review(ctx, r)
-	} else if unfit != nil || r.unclaimed() {
-		t.Log.Error("a job of ccr-syncer's is not taken over, and does not run", "job", r.name, "error", cmp.Or(unfit, errNameTaken))
-		return nil
+	} else if unfit != nil || r.unclaimed() || r.claim.phase != claimed {
+		return nil //nolint:nilerr // stranded reports it
 	}
 	j.ID, j.Paused = r.claim.jobID, r.claim.paused
 	switch err := t.To.Adopt(ctx, j, state); {
 	case err == nil:
 		t.Log.Info(state.Events[0].Message, "job", r.name, "state", j.State())
 	case errors.Is(err, job.ErrExists):
-		t.Log.Error("a job of ccr-syncer's is not taken over, and does not run", "job", r.name, "error", errNameTaken)
 		return nil
 	case !errors.Is(err, store.ErrAdopted):
 		return err
@@ -168,10 +171,6 @@ func (t Takeover) adopt(ctx context.Context, r *record) error {
 
 // review warns of a job that was adopted earlier, and that nobody may be running.
 func (t Takeover) review(ctx context.Context, r *record) error {
-	if r.claim.phase != adopted {
-		t.Log.Warn("a handback of the job was cut short; run it again, or resume the job", "job", r.name)
-		return nil
-	}
 	here, err := t.To.Adopted(ctx, r.claim.jobID)
 	if err == nil && !here {
 		t.Log.Warn("the job was taken over into another store, and is left to that", "job", r.name)

@@ -44,7 +44,7 @@ func TestTakeoverNeedsNoCluster(t *testing.T) {
 		s.putIdle("paused", 1, "")
 		s.put("damaged", `{"src":`, nil)
 		for range 2 {
-			s.takeOver()
+			says(t, s.takeOver(), "[{damaged its job_info is not the JSON")
 			same(t, "jobs", s.names(), "paused running")
 			j := s.job("running")
 			same(t, "source", toJSON(j.Spec.Source), toJSON(want))
@@ -69,7 +69,7 @@ func TestAJobIsAdoptedOnce(t *testing.T) {
 		var nodes sync.WaitGroup
 		errs := make([]error, 4)
 		for i := range errs {
-			nodes.Go(func() { errs[i] = s.takeover().Run(ctx) })
+			nodes.Go(func() { _, errs[i] = s.takeover().Run(ctx) })
 		}
 		nodes.Wait()
 		must(t, errors.Join(errs...))
@@ -84,7 +84,7 @@ func TestAJobIsAdoptedOnce(t *testing.T) {
 
 		second := s.takeover()
 		second.To = openStore(t, filepath.Join(t.TempDir(), "second.db"))
-		must(t, second.Run(ctx))
+		need(second.Run(ctx))(t)
 		same(t, "jobs in a second store", len(need(second.To.List(ctx))(t)), 0)
 	})
 }
@@ -106,9 +106,14 @@ func TestAJobOfDorisyncsKeepsItsName(t *testing.T) {
 	s := newStores(t, "sqlite")
 	e := s.putIdle("a", 0, "")
 	own := need(s.st.Create(t.Context(), job.New(job.Spec{Name: "a", Source: e, Target: e})))(t)
-	s.takeOver()
-	same(t, "the job and the old state", []any{s.job("a").ID, s.row("job_info", "a")["state"]}, []any{own.ID, 0})
-	says(t, need(s.handback().Run(t.Context()))(t)[0].Err, "another job of that name")
+	s.putIdle("elsewhere", 0, "")
+	s.put("made anew", "{", nil)
+	for _, name := range []string{"elsewhere", "made anew"} {
+		need(s.st.Create(t.Context(), job.New(job.Spec{Name: name, Source: e, Target: e})))(t)
+	}
+	same(t, "stranded", s.takeOver(), "[{elsewhere dorisync has another job of that name; delete one of the two, and start again true}]")
+	same(t, "the job and the old states", []any{s.job("a").ID, s.row("job_info", "a")["state"], s.row("job_info", "elsewhere")["state"]}, []any{own.ID, 1, 0})
+	says(t, need(s.handback().Run(t.Context(), "a"))(t)[0].Err, "another job of that name")
 }
 
 func TestALiveSyncerIsRefused(t *testing.T) {
@@ -128,7 +133,7 @@ func TestALiveSyncerIsRefused(t *testing.T) {
 		})
 		patient := s.takeover()
 		patient.Silence = time.Minute
-		err := patient.Run(t.Context())
+		_, err := patient.Run(t.Context())
 		kill()
 		syncer.Wait()
 		says(t, err, "the ccr-syncer 10.0.0.1:9190 is still running")
@@ -138,6 +143,6 @@ func TestALiveSyncerIsRefused(t *testing.T) {
 		same(t, "jobs", s.names(), "a")
 		s.exec("UPDATE syncers SET timestamp = ?", time.Now().Add(-2*time.Hour).UnixNano())
 		patient.Silence = time.Hour
-		must(t, patient.Run(t.Context())) // a restart does not wait
+		need(patient.Run(t.Context()))(t) // a restart does not wait
 	})
 }
