@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/dorisync/dorisync/internal/cdc/source"
 	"github.com/dorisync/dorisync/internal/job"
@@ -84,7 +85,6 @@ func (s *State) apply(c source.Change) {
 		s.touch(t)
 		s.Halt(t, "%s", c.Halt)
 	case c.Lost != "":
-		t.Source = cmp.Or(c.New, t.Source)
 		s.Lose(t, c.Lost)
 	case c.New == nil:
 		s.drop(t)
@@ -124,8 +124,12 @@ func (s *State) add(def *source.Table, recopy string) {
 	} else {
 		recopy = "the job has selected it again"
 	}
+	old := cmp.Or(t.Source, def)
 	t.Source, t.Lost, t.Options = def, false, s.options(def.Name)
-	if s.stop(t, job.TableStreaming, ""); recopy != "" || def.Problem != "" {
+	s.stop(t, job.TableStreaming, "")
+	if exposed := s.exposedColumn(old, def); exposed != "" {
+		s.haltExposed(t, exposed)
+	} else if recopy != "" || def.Problem != "" {
 		s.Recopy(t, recopy)
 	}
 }
@@ -137,17 +141,19 @@ func (s *State) drop(t *Table) {
 }
 
 func (s *State) reshape(t *Table, def *source.Table, recopy string) {
+	if t.Lost {
+		return // and the survey is compared with what it was
+	}
 	old := t.Source
 	t.Source = def
 	s.touch(t)
-	switch exposed := exposedColumn(old, def); {
-	case t.Lost:
+	switch exposed := s.exposedColumn(old, def); {
+	case exposed != "":
+		s.haltExposed(t, exposed)
 	case def.Problem != "":
 		s.Halt(t, "%s", def.Problem)
 	case t.Options != s.options(def.Name):
 		s.Lose(t, "it has other options under its new name")
-	case exposed != "":
-		s.Halt(t, "an excluded column is now called %s; exclude that, or resume the job to copy it", exposed)
 	case old.Problem != "":
 		s.Recopy(t, "it can be replicated now")
 	case t.State == job.TableHalted:
@@ -168,14 +174,27 @@ func (s *State) reshape(t *Table, def *source.Table, recopy string) {
 	}
 }
 
-// exposedColumn returns the name of a column that a rename has taken out of the exclusions.
-func exposedColumn(old, def *source.Table) string {
+// exposedColumn returns the name of a column that a rename may have taken out of the exclusions.
+// It goes by names, since a survey may not know which column is which.
+func (s *State) exposedColumn(old, def *source.Table) string {
+	lacks := func(t *source.Table, c source.Column) bool {
+		return !slices.ContainsFunc(t.Columns, func(other source.Column) bool { return strings.EqualFold(other.Name, c.Name) })
+	}
+	options := s.spec.CDC.Of(old.Name)
+	vanished := slices.ContainsFunc(old.Columns, func(c source.Column) bool { return options.Excludes(c.Name) && lacks(def, c) })
 	for _, c := range def.Columns {
-		if was, _ := columnOf(old, c.ID); was.Excluded && !c.Excluded {
+		was, _ := columnOf(old, c.ID)
+		moved := options.Excludes(was.Name) && old.ID == def.ID || options.Excludes(c.Name) // its table may have another name now
+		if !c.Excluded && (moved || vanished && lacks(old, c)) {
 			return c.Name
 		}
 	}
 	return ""
+}
+
+func (s *State) haltExposed(t *Table, column string) {
+	t.Options = s.options(t.Source.Name)
+	s.Halt(t, "an excluded column may now be the column %s of %s; exclude that, or resume the job to copy it", column, t.Source.Name)
 }
 
 func columnOf(t *source.Table, id int) (source.Column, bool) {

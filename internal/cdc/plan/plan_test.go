@@ -217,12 +217,25 @@ func TestATableHaltsWithItsCause(t *testing.T) {
 	}
 }
 
-func TestRenamingAnExcludedColumnDoesNotCopyIt(t *testing.T) {
+func TestARenameDoesNotCopyAnExcludedColumn(t *testing.T) {
 	before := table("t", func(t *source.Table) { t.Columns[2].Excluded = true })
-	r := newRig(t, job.CDC{}, before)
-	r.align()
-	r.Alter(source.Alteration{Changes: []source.Change{{Old: before, New: table("t", func(t *source.Table) { t.Columns[2].Name = "c" })}}}, false)
-	if steps := r.align(); steps != "" || r.Tables[1].State != job.TableHalted {
-		t.Errorf("the table is %s after %q", r.Tables[1].State, steps)
+	renamed := table("t", func(t *source.Table) { t.Columns[2].Name = "c" })
+	for name, change := range map[string]func(*rig){
+		"of the column": func(r *rig) { r.Survey([]source.Change{{Old: before, New: renamed}}) },
+		"of the table": func(r *rig) {
+			r.Survey([]source.Change{{Old: before, New: table("t", func(t *source.Table) { t.Name = "u" })}})
+		},
+		"that only a survey shows": func(r *rig) {
+			r.Alter(source.Alteration{Changes: []source.Change{{Old: before, Lost: "unknown DDL"}}}, false)
+			r.Survey([]source.Change{{New: table("t", func(t *source.Table) { t.ID, t.Columns[2].Name = "another", "c" }), Recopy: "it is new"}})
+		},
+	} {
+		r := newRig(t, job.CDC{Tables: map[string]job.TableOptions{"t": {ExcludeColumns: []string{"b"}}}}, before)
+		r.align()
+		change(r)
+		r.Obey()
+		if steps := r.align(); steps != "" || r.Tables[1].State != job.TableHalted {
+			t.Errorf("%s: the table is %s after %q", name, r.Tables[1].State, steps)
+		}
 	}
 }
