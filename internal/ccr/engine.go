@@ -29,6 +29,7 @@ type Engine struct {
 	clusters shared[*doris.Cluster]
 	feeds    shared[*feed.Feed]
 	slots    shared[*slot]
+	holds    shared[*holds] // by job id
 }
 
 // NewEngine returns an engine that keeps its jobs' state in st.

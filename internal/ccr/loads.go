@@ -45,12 +45,15 @@ func (s *session) applyLoads(ctx context.Context, records []binlog.Record) error
 	if ok, err := s.loadLayouts(ctx, s.state.LoadedTables(records)); !ok {
 		return err
 	}
-	loader := plan.Loader{State: s.state, Layouts: s.layouts.tables, Lost: s.lost, MaxLoads: s.maxLoads}
+	loader := plan.Loader{State: s.state, Layouts: s.layouts.tables, Lost: s.lost, MaxLoads: s.maxLoads, Admits: s.holds.admit}
 	if s.noSubTxns || s.spec.ReuseLabels {
 		loader.MaxLoads = 1
 	}
 	txns, taken := loader.Plan(records)
-	if taken == 0 {
+	if loader.Held != nil {
+		s.holds.await(ctx, *loader.Held)
+		return nil
+	} else if taken == 0 {
 		s.layouts.forget(records[0].Tables)
 		return nil
 	}

@@ -33,6 +33,7 @@ type Worker struct {
 	clusters
 	monitor monitor
 	labels  atomic.Int64
+	holds   *holds
 
 	stop   context.CancelFunc
 	done   chan struct{}
@@ -53,8 +54,13 @@ type Worker struct {
 func (e *Engine) Start(ctx context.Context, j job.Job) *Worker {
 	w := e.newWorker(j)
 	ctx, w.stop = context.WithCancel(w.monitor.calls.Over(ctx))
+	var releaseHolds func()
+	w.holds, releaseHolds = e.holdsOf(j.ID)
+	w.holds.workers.Add(1)
 	go func() {
 		defer close(w.done)
+		defer releaseHolds()
+		defer w.holds.workers.Add(-1)
 		defer w.release()
 		w.beside.Go(func() { w.renew(ctx) })
 		w.run(ctx)

@@ -160,7 +160,10 @@ func addOrder(j *job.Job, order job.Order, status job.Status) error {
 	if len(waiting) >= maxOrders {
 		return &job.InvalidError{Problem: fmt.Sprintf("%d orders wait already; let the job run first", len(waiting))}
 	}
-	order.Number = j.Epoch + 1
+	order.Number = max(j.Epoch, status.Progress.Obeyed) + 1
+	if len(waiting) > 0 { // one epoch can bring several
+		order.Number = max(order.Number, waiting[len(waiting)-1].Number+1)
+	}
 	waiting = append(waiting, order)
 	j.Orders = waiting
 	return nil

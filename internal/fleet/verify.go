@@ -103,5 +103,5 @@ func (e engines) comparer(j job.Job) verify.Comparer {
 	if j.Spec.CDC != nil {
 		return verify.Unable(errors.New("a job from MySQL or PostgreSQL cannot be verified"))
 	}
-	return verify.Unable(errors.New("a job from Doris cannot be verified"))
+	return e.ccr.Comparer(j)
 }

@@ -44,6 +44,8 @@ type Outcome struct {
 	Rows        int64
 	Differences []job.Difference
 	Omissions   []job.Omission
+	// OfTable says that the omissions are the same for all units of the table, and are listed once too.
+	OfTable bool
 }
 
 // Omitted is the outcome of a unit that could not be compared this time.

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -117,7 +118,7 @@ func (v *run) retract(again func(table string) bool) {
 func (v *run) enter(u Unit, o Outcome) {
 	for i := range o.Differences {
 		d := &o.Differences[i]
-		d.Table, d.Part, d.Copy, d.Depth, d.Found = u.Table, u.Part, u.Copy, v.Request.Depth, time.Now().UTC()
+		d.Table, d.Part, d.Copy, d.Depth, d.Found = u.Table, u.Part, cmp.Or(d.Copy, u.Copy), v.Request.Depth, time.Now().UTC()
 		if d.Kind == job.DuplicateKeys {
 			d.Depth = job.DepthKeys
 		}
@@ -127,7 +128,7 @@ func (v *run) enter(u Unit, o Outcome) {
 		v.Differences = append(v.Differences, *d)
 	}
 	for _, omission := range o.Omissions {
-		if omission.Table = u.Table; !omission.Lasting {
+		if omission.Table = u.Table; !omission.Lasting && !o.OfTable {
 			omission.Part = u.Part
 		}
 		if !slices.Contains(v.NotVerified, omission) {

@@ -53,7 +53,7 @@ func (s *State) Committed(c Commit) {
 	for _, v := range c.Versions {
 		m := s.Tables[v.Table].Target
 		p := m.Partitions[v.Partition]
-		p.SourceID, p.Version = v.SourceID, v.Version
+		p.SourceID, p.Version, p.LoadedAt = v.SourceID, v.Version, s.Now().Unix()
 		s.touchPartition(m, p)
 	}
 	s.LoadAt = s.Now().UTC()

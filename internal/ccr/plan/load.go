@@ -57,6 +57,9 @@ type Loader struct {
 	Lost    map[LostVersion]bool
 	// MaxLoads bounds a transaction of several records. One record is never split.
 	MaxLoads int
+	// Admits, unless it is nil, can keep a version back. Held is set if that stops the first record.
+	Admits func(SourceVersion) bool
+	Held   *SourceVersion
 
 	planned map[*Partition]int64 // versions after the transactions so far
 }
@@ -213,6 +216,8 @@ func (l *Loader) write(t *Table, seq int64, p binlog.UpsertPartition, written []
 		return nil, func() { s.recopy(t, err.Error()) }
 	} else if fault != "" {
 		return nil, func() { target.SourceID = p.ID; s.healPartitions(t, fault, target) }
+	} else if next := (SourceVersion{p.ID, p.Version}); l.Admits != nil && !l.Admits(next) {
+		return nil, func() { l.Held = &next }
 	}
 	l.planned[target] = p.Version
 	return &Write{TargetID: target.ID, SourceID: p.ID, Version: p.Version, Routes: routes}, nil

@@ -129,6 +129,8 @@ func (s *State) Obey(o job.Order) {
 			s.SetView(o.Table, View{Created: true}) // so that it may overwrite what is there
 			s.ViewsDue = true
 		}
+	case job.Mend:
+		s.mend(o)
 	case job.RetryCopy:
 		for _, t := range s.Sorted() {
 			if t.Hold == HoldCopyFailed {

@@ -109,6 +109,8 @@ type Partition struct {
 	Range    string `json:"range,omitempty"` // empty for an unpartitioned table
 	Temp     bool   `json:"temp,omitempty"`
 	Version  int64  `json:"version"`
+	// LoadedAt is the Unix time of the job's last load into it.
+	LoadedAt int64 `json:"loaded_at,omitempty"`
 	// Barrier is the last record that a copy of this partition alone held.
 	Barrier int64 `json:"barrier,omitempty"`
 	// Stale marks a partition under repair, whose version a restore may change at any time.

@@ -1,0 +1,165 @@
+package ccr
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/doris/wire"
+	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/verify"
+)
+
+// A comparand is a database that is compared. Its connections are its own, since a scan can hold
+// one for hours that the jobs would miss.
+type comparand struct {
+	*doris.Cluster
+	database string
+	scanners []*doris.Scanner // by replica
+}
+
+func (e *Engine) openComparand(role string, at job.Endpoint) *comparand {
+	const conns = 64 // it opens one for each replica, and needs a few more
+	config := e.Secrets.Doris(role, at)
+	config.Limits = e.Tuning.Limits
+	config.SQLConns = conns
+	return &comparand{Cluster: doris.Open(config), database: at.Database}
+}
+
+func (s *comparand) close() {
+	s.hangUp()
+	s.Close()
+}
+
+func (s *comparand) hangUp() {
+	for _, scanner := range s.scanners {
+		scanner.Close()
+	}
+	s.scanners = nil
+}
+
+// connect returns a scanner for each of that many replicas.
+func (s *comparand) connect(ctx context.Context, replicas int) ([]*doris.Scanner, error) {
+	for len(s.scanners) < replicas {
+		scanner, err := s.OpenScanner(ctx, len(s.scanners))
+		if err != nil {
+			return nil, err
+		}
+		s.scanners = append(s.scanners, scanner)
+	}
+	return s.scanners[:replicas], nil
+}
+
+// observe returns the zero value for a table that is gone.
+func (s *comparand) observe(ctx context.Context, id int64) (plan.Observed, error) {
+	catalog, err := s.TablesByID(ctx, s.database, id)
+	if err != nil || catalog.Tables[id] == nil {
+		return plan.Observed{}, err
+	}
+	definition, err := s.Definition(ctx, s.database, catalog.Tables[id].Name)
+	return plan.Observed{Meta: catalog.Tables[id], Definition: definition}, err
+}
+
+// partition reads a partition anew.
+func (s *comparand) partition(ctx context.Context, table *wire.TableMeta, id int64) (*wire.PartitionMeta, error) {
+	catalog, err := s.TablesByID(ctx, s.database, table.ID)
+	if err != nil {
+		return nil, err
+	}
+	if p := partitionIn(catalog.Tables[table.ID], id); p != nil {
+		return p, nil
+	}
+	return nil, unsettled("the partition was dropped or replaced while it was compared")
+}
+
+// aim points a scan at a partition of this side.
+func (s *comparand) aim(scan doris.Scan, table *wire.TableMeta, p *wire.PartitionMeta) doris.Scan {
+	if scan.Database, scan.Table = s.database, table.Name; p.Range != "" {
+		scan.Partition = p.Name
+	}
+	return scan
+}
+
+// tabletsOf returns those of the base index.
+func tabletsOf(p *wire.PartitionMeta) []wire.TabletMeta {
+	if len(p.Indexes) == 0 {
+		return nil
+	}
+	return p.Indexes[0].Tablets
+}
+
+func replicasOf(p *wire.PartitionMeta) int {
+	most := 1
+	for _, tablet := range tabletsOf(p) {
+		most = max(most, len(tablet.Replicas))
+	}
+	return most
+}
+
+func replicaName(replica, of int) string {
+	if of == 1 {
+		return "the target"
+	}
+	return fmt.Sprintf("the target's replica %d of %d", replica+1, of)
+}
+
+// findDuplicates reads each replica for keys that it has twice, which no version of a table with
+// a unique key may. Doris can leave them when an ingest fails to mark the rows that it replaces.
+func (c *comparer) findDuplicates(ctx context.Context, p pair, outcome *verify.Outcome) error {
+	scan := doris.Scan{Digest: *p.digest}
+	keys, replica, err := c.target.duplicates(ctx, c.target.aim(scan, p.target.Meta, p.to), replicasOf(p.to))
+	if keys == nil {
+		return err
+	}
+	inherited, _, err := c.source.duplicates(ctx, c.source.aim(scan, p.source.Meta, p.from), replicasOf(p.from))
+	if err != nil {
+		return err
+	} else if inherited != nil {
+		outcome.Omissions = append(outcome.Omissions, job.Omission{Reason: "the source itself has keys twice, such as " + sampleOf(inherited[0], "").Key})
+		return nil
+	}
+	found := job.Difference{Kind: job.DuplicateKeys, Detail: replicaName(replica, replicasOf(p.to)) + " has several rows for one unique key"}
+	for _, key := range slices.Sorted(slices.Values(keys)) {
+		found.Samples = append(found.Samples, sampleOf(key, job.RowDoubled))
+	}
+	outcome.Differences = slices.Insert(outcome.Differences, 0, found)
+	return nil
+}
+
+// duplicates returns some of those on the first replica that has any.
+func (s *comparand) duplicates(ctx context.Context, scan doris.Scan, replicas int) (keys []string, replica int, _ error) {
+	scanners, err := s.connect(ctx, replicas)
+	for replica, scanner := range scanners {
+		if keys, err := scanner.Duplicates(ctx, scan, maxSamples); keys != nil || err != nil {
+			return keys, replica, err
+		}
+	}
+	return nil, 0, err
+}
+
+// noteUnread reports a replica that Doris serves no query from: one that is down, or that
+// still lacks the version which the partition had before the scans.
+func (c *comparer) noteUnread(ctx context.Context, p pair, outcome *verify.Outcome) error {
+	unread := func(now *wire.PartitionMeta) int64 {
+		for _, tablet := range tabletsOf(now) {
+			for _, r := range tablet.Replicas {
+				if !p.backends[r.BackendID].Alive || r.Version < p.to.VisibleVersion {
+					return r.BackendID
+				}
+			}
+		}
+		return 0
+	}
+	if unread(p.to) == 0 {
+		return nil
+	} else if err := doris.Sleep(ctx, confirmAfter); err != nil {
+		return err
+	}
+	now, err := c.target.partition(ctx, p.target.Meta, p.to.ID)
+	if err == nil && unread(now) != 0 {
+		outcome.Omissions = append(outcome.Omissions, job.Omission{Reason: fmt.Sprintf("a replica on the target's BE %d is down or behind, and was not read", unread(now))})
+	}
+	return err
+}
