@@ -88,6 +88,9 @@ type heap struct {
 	// Full or else Identity, in the table's own attnums, is the replica identity.
 	Full     bool  `json:"full,omitempty"`
 	Identity []int `json:"identity,omitempty"`
+	// Computed says that it has a generated column, and the server is 18 or later. That
+	// refuses updates and deletes once the table is published without the column.
+	Computed bool `json:"computed,omitempty"`
 	// Attached is the xmin of a partition's tie to its parent.
 	Attached string `json:"attached,omitempty"`
 	// Clean says that a partition has no row from before that.

@@ -16,6 +16,10 @@ WITH RECURSIVE tree (root, oid, attached) AS (
         JOIN pg_attribute top ON top.attrelid = root AND top.attname = a.attname
       WHERE indrelid = c.oid AND indisvalid AND indimmediate
         AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident)),
+    'computed', current_setting('server_version_num')::int >= 180000 AND EXISTS (
+      SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped AND (c.relreplident = 'f' OR attnum IN (
+        SELECT unnest(indkey[0:indnkeyatts - 1]) FROM pg_index
+        WHERE indrelid = c.oid AND (c.relreplident = 'd' AND indisprimary OR c.relreplident = 'i' AND indisreplident)))),
     'clean', CASE
       WHEN NOT relispartition OR relkind <> 'r' THEN false
       -- ATTACH updates each column's row, so one that is as old as ctid's was born in a partition.

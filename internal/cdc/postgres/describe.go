@@ -102,6 +102,10 @@ func (t table) unlogged() string {
 		if h.Unlogged {
 			return fmt.Sprintf("%s is unlogged or foreign, so its changes are not in the WAL; run ALTER TABLE %[1]s SET LOGGED, or exclude the table", h.Name)
 		}
+		if h.Computed {
+			return fmt.Sprintf("the replica identity of %s has a generated column, so the server would refuse its updates and deletes if it were published; "+
+				"run ALTER TABLE %[1]s REPLICA IDENTITY DEFAULT, or USING INDEX, with a key that has no such column", h.Name)
+		}
 	}
 	if h := t.uncovered(t.Key); h != nil {
 		return fmt.Sprintf("the replica identity of %s does not cover the key; run ALTER TABLE %[1]s REPLICA IDENTITY FULL, or USING INDEX with the key's index", h.Name)

@@ -78,6 +78,22 @@ func TestTableThatLosesItsIdentityIsUnpublished(t *testing.T) {
 	m.wantRecopy("could not be replicated until now")
 }
 
+// From 18 on, a server refuses to update a published table whose identity has a generated column.
+func TestGeneratedColumnInTheIdentityStopsNoUpdate(t *testing.T) {
+	t.Parallel()
+	const generated = " ADD g int GENERATED ALWAYS AS (n) STORED"
+	r := newRig(t, narrow, "ALTER TABLE t REPLICA IDENTITY FULL", "CREATE TABLE u (id int PRIMARY KEY, n int); ALTER TABLE u REPLICA IDENTITY FULL,"+generated)
+	m := r.mirror()
+	m.exec("UPDATE u SET n = 7", "ALTER TABLE t"+generated)
+	m.dial()
+	if majorVersion(r.conn) >= 18 {
+		wantText(t, r.table(m.db, "u").Problem, "has a generated column", "REPLICA IDENTITY DEFAULT")
+		m.await("SELECT count(*) = 0 FROM pg_publication_rel WHERE prrelid = 't'::regclass")
+	}
+	m.exec("UPDATE t SET n = 7")
+	m.sync()
+}
+
 func TestChunksFollowTheServersOrder(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `CREATE EXTENSION citext; CREATE TYPE size AS ENUM ('s', 'm', 'l'); CREATE DOMAIN fit AS size; CREATE TYPE pair AS (a int, b text);

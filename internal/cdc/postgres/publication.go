@@ -70,9 +70,9 @@ func (d *database) publish(ctx context.Context, conn *pgx.Conn, def *definition)
 	return fmt.Errorf("publishing table %s: %w", def.Name, err)
 }
 
-// anonymous reports whether some of the table's rows have no replica identity.
+// anonymous reports whether some of the table's rows have no replica identity that can be published.
 func (def *definition) anonymous() bool {
-	return slices.ContainsFunc(def.Heaps, func(h heap) bool { return !h.Full && len(h.Identity) == 0 })
+	return slices.ContainsFunc(def.Heaps, func(h heap) bool { return !h.Full && len(h.Identity) == 0 || h.Computed })
 }
 
 // Watch implements source.Source.
@@ -166,7 +166,11 @@ func (d *database) prune(ctx context.Context, conn *pgx.Conn, known map[uint32]t
 			UNION ALL SELECT root, inhrelid FROM tree JOIN pg_inherits ON inhparent = tree.oid JOIN pg_class c ON c.oid = inhrelid AND relispartition)
 		SELECT root, nspname, r.relname, bool_or(c.relkind = 'r' AND c.relreplident <> 'f' AND NOT EXISTS (
 			SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate
-				AND (c.relreplident = 'd' AND indisprimary OR c.relreplident = 'i' AND indisreplident)))
+				AND (c.relreplident = 'd' AND indisprimary OR c.relreplident = 'i' AND indisreplident))
+			OR c.relkind = 'r' AND current_setting('server_version_num')::int >= 180000 AND EXISTS (
+			  SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped AND (c.relreplident = 'f' OR attnum IN (
+			    SELECT unnest(indkey[0:indnkeyatts - 1]) FROM pg_index
+			    WHERE indrelid = c.oid AND (c.relreplident = 'd' AND indisprimary OR c.relreplident = 'i' AND indisreplident)))))
 		FROM tree JOIN pg_class c ON c.oid = tree.oid JOIN pg_class r ON r.oid = root JOIN pg_namespace n ON n.oid = r.relnamespace
 		GROUP BY 1, 2, 3`, d.publication) // the rows carry the error
 	_, err := pgx.ForEachRow(rows, []any{&oid, &schema, &name, &anonymous}, func() error {

@@ -32,6 +32,7 @@ var typeCases = []struct {
 	{sql: "numeric(5,2)", literal: "NaN", doris: "DECIMAL 5 2"},
 	{sql: "numeric(39,0)", literal: "1", doris: "STRING 0 0"},
 	{sql: "numeric", literal: "1e30", doris: "STRING 0 0", text: "1000000000000000000000000000000"},
+	{sql: "numeric", literal: "Infinity", doris: "STRING 0 0", since: 14},
 	{sql: "numeric(2,-3)", literal: "99000", doris: "DECIMAL 5 0", since: 15},
 	{sql: "numeric(30,-9)", literal: "0", doris: "STRING 0 0", since: 15},
 	{sql: "numeric(3,5)", literal: "0.00999", doris: "DECIMAL 5 5", since: 15},
@@ -42,6 +43,8 @@ var typeCases = []struct {
 	{sql: "text", literal: "a\t\"b\",\n{c}", doris: "STRING 0 0"},
 	{sql: "date", literal: "2024-02-29", doris: "DATE 0 0"},
 	{sql: "date", literal: "0044-03-15 BC", doris: "DATE 0 0"},
+	{sql: "date", literal: "10000-01-01", doris: "DATE 0 0"},
+	{sql: "date", literal: "-infinity", doris: "DATE 0 0"},
 	{sql: "timestamp", literal: "2024-03-10 02:30:00.000001", doris: "DATETIME 0 6"},
 	{sql: "timestamp(0)", literal: "infinity", doris: "DATETIME 0 0"},
 	{sql: "timestamptz(3)", literal: "2024-01-01 00:00:00.5+05:30", doris: "DATETIME 0 3", text: "2023-12-31 18:30:00.5"},
@@ -63,6 +66,7 @@ var typeCases = []struct {
 	{sql: "int4range", literal: "[1,5)", doris: "STRING 0 0"},
 	{sql: "money", literal: "1234.5", doris: "STRING 0 0", text: "$1,234.50"},
 	{sql: "tsvector", literal: "a", doris: "STRING 0 0", text: "'a'"},
+	{sql: "hstore", literal: `"a"=>NULL`, doris: "STRING 0 0"},
 	{sql: "mood", literal: "sad", doris: "STRING 0 0"},
 	{sql: "pair", literal: "(1,ok)", doris: "STRING 0 0"},
 	{sql: "price", literal: "1.5", doris: "DECIMAL 6 2", text: "1.50"},
@@ -72,7 +76,7 @@ var typeCases = []struct {
 func TestEachTypeHasOneTextInCopyStreamAndBackfill(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)", `
-		CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TYPE pair AS (n int, m mood);
+		CREATE EXTENSION hstore; CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TYPE pair AS (n int, m mood);
 		CREATE DOMAIN amount AS numeric(6,2); CREATE DOMAIN price AS amount; CREATE DOMAIN flag AS bool`)
 	m := r.mirror()
 	cases := typeCases[:0:0]
