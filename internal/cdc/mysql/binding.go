@@ -145,7 +145,11 @@ func (r *reader) writeRows() {
 		if err == nil && r.rows.After != nil {
 			write.After, err = b.row(r.page, b.fields, b.after)
 		}
-		if err != nil {
+		if errors.Is(err, value.ErrMasked) {
+			r.rows = binlog.Rows{}
+			r.halt(b.table, err.Error())
+			return
+		} else if err != nil {
 			r.lose(b, fmt.Errorf("a row in the binlog cannot be read: %w", err))
 			return
 		}

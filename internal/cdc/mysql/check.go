@@ -1,9 +1,11 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,7 +36,7 @@ func (d *database) Check(ctx context.Context) ([]string, error) {
 	err := d.with(ctx, func(s *session) (err error) {
 		i.session = s
 		i.settings, err = s.variables("log_bin", "binlog_format", "binlog_row_image", "binlog_row_metadata", "gtid_mode", "log_slave_updates",
-			"log_replica_updates", "show_gipk_in_create_table_and_information_schema")
+			"log_replica_updates", "wsrep_on", "show_gipk_in_create_table_and_information_schema")
 		if err != nil {
 			return err
 		}
@@ -42,6 +44,7 @@ func (d *database) Check(ctx context.Context) ([]string, error) {
 			i.checkSettings()
 			i.checkFilters()
 		}
+		i.checkNames()
 		i.checkTables()
 		return nil
 	})
@@ -63,16 +66,34 @@ func (i *inspection) checkSettings() {
 	if i.settings["show_gipk_in_create_table_and_information_schema"] == "OFF" {
 		i.warn("the source hides generated primary keys, so a table that has one cannot be read; set show_gipk_in_create_table_and_information_schema=ON")
 	}
-	if i.settings["log_slave_updates"] == "OFF" || i.settings["log_replica_updates"] == "OFF" {
-		statement := "SHOW SLAVE STATUS"
-		if !i.Server.MariaDB && i.Server.Version >= 80022 {
-			statement = "SHOW REPLICA STATUS"
-		}
-		// MariaDB wants another privilege for this, which a job can do without.
-		if sources, err := i.Query(statement); len(sources) > 0 {
-			i.refuse("the source is a replica that does not log what it replicates; start it with log_slave_updates, or read from its primary")
-		} else if replicated, _ := i.Value("SELECT @@GLOBAL.gtid_slave_pos"); err != nil && replicated != "" {
-			i.warn("the source has been a replica, and does not log what it replicates; if it still is one, start it with log_slave_updates")
+	if (i.settings["log_slave_updates"] == "OFF" || i.settings["log_replica_updates"] == "OFF") && i.replicates() {
+		i.refuse("the source is a replica that does not log what it replicates; start it with log_slave_updates, or read from its primary")
+	}
+}
+
+// replicates reports whether the server gets writes from another. If it cannot tell, it notes why.
+func (i *inspection) replicates() bool {
+	if i.Server.MariaDB { // where the list of sources needs another privilege, which a job can do without
+		status, err := i.pairs("SHOW GLOBAL STATUS LIKE 'Slaves_running'")
+		i.faults = append(i.faults, err)
+		return i.settings["wsrep_on"] == "ON" || cmp.Or(status["Slaves_running"], "0") != "0"
+	}
+	statement := "SHOW SLAVE STATUS"
+	if i.Server.Version >= 80022 {
+		statement = "SHOW REPLICA STATUS"
+	}
+	sources, err := i.Query(statement)
+	if !wire.Is(err, privilegeDenied) { // which checkFilters names
+		i.faults = append(i.faults, err)
+	}
+	return i.settings["wsrep_on"] == "ON" || len(sources) > 0
+}
+
+// checkNames refuses what would match no table, and so let through what it is meant to exclude.
+func (i *inspection) checkNames() {
+	for _, name := range slices.Concat(i.Spec.Include, i.Spec.Exclude, slices.Sorted(maps.Keys(i.Spec.CDC.Tables))) {
+		if lower := strings.ToLower(name); i.Server.LowersNames && name != lower {
+			i.refuse("the source keeps its tables' names in lower case, so %s matches none; write it as %s", name, lower)
 		}
 	}
 }
@@ -122,7 +143,14 @@ func (i *inspection) checkTables() {
 		i.faults = append(i.faults, err)
 		return
 	}
-	tables := slices.DeleteFunc(i.describe(definitions, ""), func(t *source.Table) bool { return t.Shadow })
+	var tables []*source.Table
+	for _, t := range i.describe(definitions, "") {
+		if t.Shadow {
+			i.warn("table %s is named like the work table of an online schema change, and is left out; if it is none, change the job's shadow_tables", t.Name)
+		} else {
+			tables = append(tables, t)
+		}
+	}
 	var denied []string
 	for _, table := range tables {
 		if _, err := i.Query("SELECT 1 FROM " + i.qualified(table.Name) + " LIMIT 0"); wire.Is(err, tableDenied, columnDenied) {
@@ -146,14 +174,16 @@ func (i *inspection) checkTable(t *schema.Table) {
 	if !i.streams() {
 		return
 	}
+	if slices.Contains([]string{"mrg_myisam", "federated", "connect", "spider"}, t.Engine) {
+		i.warn("table %s uses the engine %s, so its rows can change through another table, and the binlog does not tell of that; replicate that table instead", name, t.Engine)
+	}
 	if parents := t.Cascades(); len(parents) > 0 {
 		i.warn("table %s has a foreign key that cascades from %s, and the binlog may not tell of the rows that this changes; have the application change them, or recopy the table afterwards",
 			name, strings.Join(parents, ", "))
 	}
 	for n, c := range t.Columns {
-		doubtful := slices.ContainsFunc(c.Labels, func(label string) bool { return strings.Contains(label, "?") })
-		if doubtful && c.Charset != "utf8mb3" && c.Charset != "latin1" && !t.Source.Columns[n].Excluded && i.settings["binlog_row_metadata"] != "FULL" {
-			i.warn("a label of %s.%s shows a question mark, which may stand for a character such as an emoji; if so, set binlog_row_metadata=FULL, or its changes arrive with the question mark", name, c.Name)
+		if c.Masked && !t.Source.Columns[n].Excluded && i.settings["binlog_row_metadata"] != "FULL" {
+			i.warn("a label of %s.%s shows a question mark, which may stand for a character such as an emoji; a change with that label halts the table, unless binlog_row_metadata is FULL", name, c.Name)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"strings"
 	"testing"
@@ -42,18 +43,49 @@ func TestCheckNamesGrants(t *testing.T) {
 
 func TestCheckNamesSettings(t *testing.T) {
 	alone(t, func(t *testing.T, f *fixture) {
-		f.exec(plainTable, "CREATE TABLE child (id INT PRIMARY KEY, e ENUM('😀'), FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE)",
-			"CREATE TABLE isam (id INT PRIMARY KEY) ENGINE=MyISAM")
+		f.exec(plainTable, "CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE)",
+			"CREATE TABLE isam (id INT PRIMARY KEY) ENGINE=MyISAM", "CREATE TABLE merged (id INT PRIMARY KEY) ENGINE=MERGE UNION=(isam)", "CREATE TABLE _t_old LIKE t")
 		f.global("binlog_format", "MIXED")
 		f.global("binlog_row_image", "NOBLOB")
 		f.global("binlog_expire_logs_seconds", "7200")
 		warnings, err := f.Check(f.ctx())
 		mentions(t, err, "binlog_format is MIXED", "binlog_row_image is NOBLOB")
-		mentions(t, warnings, "child has a foreign key that cascades from t", "isam uses the engine", "child.e shows a question mark")
+		mentions(t, warnings, "child has a foreign key that cascades from t", "isam uses the engine", "merged uses the engine mrg_myisam", "_t_old is named like")
 		retention, err := f.Retention(f.ctx(), f.head())
 		must(t, err)
 		equal(t, source.Retention{Lifetime: 2 * time.Hour}, retention)
 	}, both...)
+}
+
+// The server also keeps its names in lower case.
+func TestCheckOfAServerWithNoLog(t *testing.T) {
+	shared(t, dbserver.MariaDB)
+	t.Parallel()
+	server, err := dbserver.Start(t.Context(), dbserver.MariaDB, "--skip-log-bin", "--lower-case-table-names=1")
+	must(t, err)
+	t.Cleanup(func() { must(t, server.Close()) })
+	f := newFixture(t, server)
+	f.exec("CREATE TABLE Orders (id INT PRIMARY KEY)", "INSERT INTO ORDERS VALUES (1)")
+	mentions(t, errOf(f.Check(f.ctx())), "start it with log_bin")
+
+	f.config.Spec.CDC.Start = job.StartSnapshot
+	f.open()
+	must(t, errOf(f.Check(f.ctx())))
+	f.survey()
+	equal(t, []string{"1"}, f.copy("orders", source.Chunk{}))
+
+	f.config.Spec.Exclude, f.config.Spec.CDC.Tables = []string{"Secret*"}, map[string]job.TableOptions{"Orders": {}}
+	f.open()
+	mentions(t, errOf(f.Check(f.ctx())), "write it as secret*", "write it as orders")
+}
+
+func TestCheckOfAReplicaThatDoesNotLog(t *testing.T) {
+	alone(t, func(t *testing.T, f *fixture) {
+		// Its source is itself, and is never asked.
+		f.exec(fmt.Sprint("CHANGE MASTER TO master_host = '127.0.0.1', master_port = ", f.config.Spec.Source.QueryPort), "START SLAVE SQL_THREAD")
+		defer f.exec("STOP SLAVE", "RESET SLAVE ALL")
+		mentions(t, errOf(f.Check(f.ctx())), "start it with log_slave_updates")
+	}, dbserver.MariaDB)
 }
 
 func TestLogin(t *testing.T) {

@@ -28,7 +28,7 @@ func (d *database) Establish(ctx context.Context, given string) (position source
 		return err
 	})
 	if err == nil {
-		err = d.probe(ctx, position)
+		err = d.probe(ctx, position, given)
 	}
 	if err != nil {
 		return "", fmt.Errorf("start at %q: %w", given, err)
@@ -39,14 +39,21 @@ func (d *database) Establish(ctx context.Context, given string) (position source
 // A file's name ends with a dot and a number, which nothing in a set of GTIDs does.
 var coordinatesPattern = regexp.MustCompile(`^(.+\.\d+):(\d{1,18})$`)
 
+func parseCoordinates(text string) (c coordinates, ok bool) {
+	parts := coordinatesPattern.FindStringSubmatch(text)
+	if parts == nil {
+		return c, false
+	}
+	offset, _ := strconv.ParseUint(parts[2], 10, 64) // it has matched
+	return coordinates{parts[1], offset}, true
+}
+
 func (s *session) interpret(given string) (source.Position, error) {
 	if strings.HasPrefix(given, "gtid=") || strings.HasPrefix(given, "file=") {
 		return source.Position(given), nil
 	}
-	p, parts := place{}, coordinatesPattern.FindStringSubmatch(given)
-	if parts != nil {
-		p.file, p.server = parts[1], s.identity
-		p.offset, _ = strconv.ParseUint(parts[2], 10, 64) // it has matched
+	if at, ok := parseCoordinates(given); ok {
+		p := place{coordinates: at, server: s.identity}
 		if !s.Server.MariaDB {
 			return p.position(), nil
 		}
@@ -66,7 +73,7 @@ func (s *session) interpret(given string) (source.Position, error) {
 }
 
 // probe finds out whether a stream can start at a position, and disturbs no reader.
-func (d *database) probe(ctx context.Context, position source.Position) error {
+func (d *database) probe(ctx context.Context, position source.Position, given string) error {
 	from, err := parsePlace(position)
 	if err != nil {
 		return err
@@ -77,7 +84,12 @@ func (d *database) probe(ctx context.Context, position source.Position) error {
 	}
 	defer s.Close()
 	return s.During(ctx, func() error {
-		stream, _, err := s.dump(from, 0)
+		var stream *binlog.Stream
+		if at, ok := parseCoordinates(given); ok && s.Server.MariaDB { // whose GTIDs would pass over the rest of a transaction
+			stream, err = binlog.Dump(s.Conn, binlog.Request{File: at.file, Offset: uint32(at.offset)})
+		} else {
+			stream, _, err = s.dump(from, 0)
+		}
 		if err != nil {
 			return err
 		}

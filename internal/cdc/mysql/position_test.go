@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/cdc/mysql/binlog"
 	"github.com/dorisync/dorisync/internal/cdc/source"
 	"github.com/dorisync/dorisync/internal/dbserver"
 )
@@ -44,6 +46,13 @@ func TestOffsetPassesFourGigabytes(t *testing.T) {
 	equal(t, 1<<32+20, p.read.offset)
 }
 
+func TestEventsThatHideRowsStopTheReader(t *testing.T) {
+	r := new(reader)
+	refused(t, source.ErrGap, r.handle(binlog.Event{Type: binlog.Incident}))
+	r.txn.open = true
+	mentions(t, r.handle(binlog.Event{Type: 99}), "unknown type 99")
+}
+
 func (f *fixture) coordinates() string {
 	statement := "SHOW BINARY LOG STATUS"
 	if f.maria || f.version() < 80200 {
@@ -77,9 +86,10 @@ func TestEstablish(t *testing.T) {
 		for _, given := range []string{"yesterday", "gtid=x", "binlog.999999:4", coordinates + "0000", file + ":5", stranger + ":1", "7-7-7"} {
 			mentions(t, errOf(f.Establish(f.ctx(), given)), given)
 		}
-		if !f.maria { // which takes an offset inside a transaction for its end
-			inside := strings.Split(f.events(coordinates)[1], "|")[1]
-			refused(t, errInside, errOf(f.Establish(f.ctx(), file+":"+inside)))
+		events := f.events(coordinates)
+		begin := slices.IndexFunc(events, func(e string) bool { return strings.Contains(e, "|Gtid|") })
+		for _, inside := range events[begin+1 : begin+5] { // up to its commit
+			refused(t, errInside, errOf(f.Establish(f.ctx(), file+":"+strings.Split(inside, "|")[1])))
 		}
 	}, both...)
 }

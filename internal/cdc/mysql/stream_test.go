@@ -64,6 +64,40 @@ func TestOnlineSchemaChange(t *testing.T) {
 	}, both...)
 }
 
+func TestSwapNeedsTheTracesOfATool(t *testing.T) {
+	on(t, func(_ *testing.T, f *fixture) {
+		const swap = "RENAME TABLE t TO _t_old, _t_new TO t"
+		f.start(plainTable)
+		f.exec("CREATE TABLE _t_new LIKE t", "INSERT INTO _t_new VALUES (1, 'another row')")
+		f.log()
+		f.exec(swap)
+		f.expect("drop _t_new", "recopy t: may not have the same rows", "create _t_old")
+
+		f.exec("DROP TABLE _t_old", "CREATE TABLE _t_new LIKE t", "ALTER TABLE _t_new ADD n INT")
+		for _, event := range []string{"INSERT", "UPDATE", "DELETE"} {
+			f.exec("CREATE TRIGGER `pt_osc_" + event + "` AFTER " + event + " ON `{db}`.`t` FOR EACH ROW BEGIN DO 1; DELETE FROM `{db}`.`_t_new`; END")
+		}
+		f.log()
+		f.resume()
+		f.exec(swap)
+		f.expect("drop _t_new", "alter t", "create _t_old")
+	}, both...)
+}
+
+func TestTextThatReachesATableThroughATriggerWarns(t *testing.T) {
+	alone(t, func(t *testing.T, f *fixture) {
+		f.config.Spec.Exclude = []string{"other"}
+		f.open()
+		f.start(plainTable, "CREATE TABLE other (id INT)", "CREATE TRIGGER pass AFTER INSERT ON other FOR EACH ROW INSERT INTO t VALUES (NEW.id, 'a')")
+		f.exec("SET binlog_format = STATEMENT", "INSERT INTO other VALUES (1)")
+		e := f.next()
+		for e.Schema == nil {
+			e = f.next()
+		}
+		mentions(t, e.Schema.Warning, f.name+".other was logged as text", "binlog_format=ROW")
+	}, both...)
+}
+
 func TestUnloggedChangeLosesTheTable(t *testing.T) {
 	alone(t, func(_ *testing.T, f *fixture) {
 		f.global("binlog_row_metadata", "FULL")
@@ -83,12 +117,14 @@ func TestUnloggedChangeLosesTheTable(t *testing.T) {
 }
 
 func TestStatementsAndPartialImagesHalt(t *testing.T) {
-	on(t, func(_ *testing.T, f *fixture) {
+	alone(t, func(_ *testing.T, f *fixture) {
 		f.config.Spec.Exclude = []string{"other"}
 		f.open()
 		f.start(plainTable, "CREATE TABLE other (id INT)", "INSERT INTO t VALUES (1, 'a'), (2, 'b')")
 		f.exec("SET binlog_row_image = MINIMAL", "DELETE FROM t WHERE id = 2", "UPDATE t SET v = 'c'")
 		f.expect("begin", "t 2|NULL>", "commit", "begin", "halt t: binlog_row_image=FULL", "commit")
+		f.exec("SET binlog_format = STATEMENT", "INSERT INTO other SELECT 1")
+		f.expect("begin", "commit") // with the one warning
 		for _, format := range []string{"STATEMENT", "MIXED"} {
 			f.exec("SET binlog_format = "+format, "INSERT INTO other SELECT 1", "UPDATE t SET v = '"+format+"' WHERE id = 1")
 			f.expect("begin", "halt t: binlog_format", "commit")

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 
+	"github.com/dorisync/dorisync/internal/cdc/mysql/schema"
 	"github.com/dorisync/dorisync/internal/cdc/mysql/wire"
 	"github.com/dorisync/dorisync/internal/cdc/source"
 )
@@ -32,7 +34,7 @@ func (d *database) Survey(ctx context.Context) (tables []*source.Table, position
 			if err != nil {
 				return err
 			}
-			if maps.Equal(before, after) {
+			if reflect.DeepEqual(before, after) {
 				tables = s.describe(after, position)
 				return s.estimate(tables)
 			}
@@ -43,8 +45,14 @@ func (d *database) Survey(ctx context.Context) (tables []*source.Table, position
 	return tables, position, err
 }
 
+// shown is what a server says of a table.
+type shown struct {
+	text   string
+	labels map[string][]string
+}
+
 // definitions has an empty one for a table that the user may not see.
-func (s *session) definitions() (map[string]string, error) {
+func (s *session) definitions() (map[string]shown, error) {
 	name := wire.Name(s.Spec.Source.Database)
 	kinds, err := s.pairs("SHOW FULL TABLES FROM " + name)
 	switch {
@@ -55,14 +63,18 @@ func (s *session) definitions() (map[string]string, error) {
 	case err != nil:
 		return nil, err
 	}
-	definitions := map[string]string{}
+	definitions := map[string]shown{}
 	for table, kind := range kinds {
 		if kind != "BASE TABLE" && kind != "SYSTEM VERSIONED" || !s.Tracks(table) {
 			continue
 		}
-		switch text, err := s.definition(table); {
+		var d shown
+		if d.text, err = s.definition(table); err == nil {
+			d.labels, err = s.trueLabels(table, d.text)
+		}
+		switch {
 		case err == nil, wire.Is(err, tableDenied):
-			definitions[table] = text
+			definitions[table] = d
 		case !wire.Is(err, unknownTable):
 			return nil, fmt.Errorf("read the definition of %s: %w", table, err)
 		}
@@ -81,10 +93,11 @@ func (s *session) definition(table string) (string, error) {
 	return counterPattern.ReplaceAllString(row[1], "$1"), nil
 }
 
-func (s *session) describe(definitions map[string]string, at source.Position) (tables []*source.Table) {
+func (s *session) describe(definitions map[string]shown, at source.Position) (tables []*source.Table) {
 	for _, name := range slices.Sorted(maps.Keys(definitions)) {
-		table := s.Describe(name, definitions[name], string(at))
-		if definitions[name] == "" {
+		table := s.Describe(name, definitions[name].text, string(at))
+		schema.Unmask(table, definitions[name].labels)
+		if definitions[name].text == "" {
 			table.Problem = s.lacks("SELECT", s.qualified(name)).Error()
 		}
 		tables = append(tables, table)

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/dorisync/dorisync/internal/cdc/mysql/charset"
+	"github.com/dorisync/dorisync/internal/cdc/mysql/schema"
 	"github.com/dorisync/dorisync/internal/cdc/source"
 	"github.com/dorisync/dorisync/internal/dbserver"
 	"github.com/dorisync/dorisync/internal/job"
@@ -140,6 +141,28 @@ func (f *fixture) bothPaths(table string, want ...string) {
 	f.t.Helper()
 	equal(f.t, want, f.copy(table, source.Chunk{}))
 	equal(f.t, want, f.written())
+}
+
+func TestLabelsThatADefinitionMasks(t *testing.T) {
+	on(t, func(t *testing.T, f *fixture) {
+		f.start("CREATE TABLE t (id INT PRIMARY KEY, e ENUM('😀', 'why?', '😢', '1', " + labels(300) + ", 'z😀') COLLATE utf8mb4_bin NOT NULL, s SET(" + labels(63) + ", 'a😀'))")
+		f.exec("INSERT INTO t VALUES (1, 1, 'l0,a😀'), (2, 2, ''), (3, 305, NULL)")
+		want := []string{"1|😀|l0,a😀", "2|why?|", "3|z😀|NULL"}
+		f.bothPaths("t", want...)
+		known := f.tables
+		f.survey()
+		equal(t, nil, f.Relate(known, f.tables))
+
+		f.exec("CREATE TABLE u (PRIMARY KEY (id)) SELECT * FROM t") // which is logged with question marks
+		mentions(t, f.log(), "unknown")
+
+		// So a table is known to a server that does not tell its labels.
+		scope := schema.Scope{Spec: f.config.Spec}
+		f.tables = []*source.Table{scope.Describe("t", strings.TrimPrefix(f.query("SHOW CREATE TABLE t")[0], "t|"), "")}
+		f.resume()
+		f.exec("INSERT INTO t VALUES (4, 4, 'l1'), (5, 1, '')")
+		f.expect("begin", "t >4|1|l1", "halt t: column e: its label shows a question mark", "commit")
+	}, both...)
 }
 
 func TestFloatsKeepEachBit(t *testing.T) {

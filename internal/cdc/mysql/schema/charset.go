@@ -107,7 +107,7 @@ func (c *Column) convert(charset, collation string) error {
 		return nil
 	}
 	// A server may keep the bytes of labels, and read them in the new character set.
-	garbles := c.Type.labelled() && (!isASCII(strings.Join(c.Labels, "")) || !extendsASCII(c.Charset) || !extendsASCII(charset))
+	garbles := c.Type.labelled() && (c.Masked || !isASCII(strings.Join(c.Labels, "")) || !extendsASCII(c.Charset) || !extendsASCII(charset))
 	if charset == binary || c.Charset == binary || garbles {
 		return fmt.Errorf("servers differ in how they convert column %s to %s", c.Name, charset)
 	}

@@ -23,10 +23,11 @@ type Column struct {
 	// Collation is empty for the character set's own. As one collation can go by several
 	// words, it tells only that the order of values has stayed, not that it has changed.
 	Collation string `json:"collation,omitempty"`
-	// Labels are an Enum's or a Set's, in UTF-8. SHOW CREATE TABLE prints a question mark
-	// for each character beyond U+FFFF, so a label with one may stand for another.
-	Labels   []string `json:"labels,omitempty"`
-	Nullable bool     `json:"nullable,omitempty"`
+	// Labels are an Enum's or a Set's, in UTF-8.
+	Labels []string `json:"labels,omitempty"`
+	// Masked says that a question mark in them may stand for another character.
+	Masked   bool `json:"masked,omitempty"`
+	Nullable bool `json:"nullable,omitempty"`
 	// Generated columns are in the log like any other, also if they are virtual.
 	Generated bool `json:"generated,omitempty"`
 	Virtual   bool `json:"virtual,omitempty"`

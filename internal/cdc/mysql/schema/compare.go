@@ -64,7 +64,7 @@ func (c Column) readsAs(old Column) bool {
 // the values must also be written as they were.
 func (c Column) keeps(old Column, asText bool) bool {
 	switch {
-	case old.Nullable && !c.Nullable, c.AutoIncrement && !old.AutoIncrement, c.Generated != old.Generated:
+	case old.Nullable && !c.Nullable, c.AutoIncrement && !old.AutoIncrement, c.Generated != old.Generated, old.Masked && !c.Masked:
 		return false
 	case c.sameType(old):
 		return true

@@ -27,6 +27,9 @@ func (s Scope) Describe(name, createTable, seed string) *source.Table {
 	if err != nil {
 		t = &Table{Unreadable: err.Error()}
 	}
+	for i, c := range t.Columns {
+		t.Columns[i].Masked = c.hasDoubtfulLabel()
+	}
 	return s.publish(t, digest("survey", seed, name), name).Source
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -24,6 +25,8 @@ func (e *edit) create() {
 		if !e.accept("IF NOT EXISTS") && e.dropDatabase() {
 			e.databaseOptions()
 		}
+	case e.at("TRIGGER", "DEFINER"):
+		e.createTrigger(*e.parser)
 	case replace && e.accept("SEQUENCE"):
 		e.dropTable(e.tableName())
 	}
@@ -61,7 +64,11 @@ func (e *edit) definition() (*Table, error) {
 		if err := e.handled(); err != nil {
 			return nil, err
 		}
-		return pl.follow(&Table{}, e.databaseCharset)
+		t, err := pl.follow(&Table{}, e.databaseCharset)
+		if err == nil && slices.ContainsFunc(t.Columns, Column.hasDoubtfulLabel) { // a server prints CREATE TABLE ... SELECT anew
+			return nil, errors.New("a question mark in a label may stand for another character")
+		}
+		return t, err
 	}
 	model := e.find(e.tableName())
 	e.accept(")")
@@ -70,7 +77,7 @@ func (e *edit) definition() (*Table, error) {
 		return nil, cmp.Or(err, errors.New("it is like a table that is not known"))
 	}
 	t := model.clone()
-	t.ForeignKeys, t.Aside, t.Origin = nil, "", ""
+	t.ForeignKeys, t.Aside, t.Origin, t.Triggers = nil, "", "", nil
 	return t, nil
 }
 

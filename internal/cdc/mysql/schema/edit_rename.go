@@ -97,7 +97,7 @@ func (e *edit) land(m move) {
 		e.unknown = e.unknown || e.tracks(m.to)
 	case e.tracks(m.to) && old.Source.Shadow == e.scope.isShadow(m.to.table):
 		t := old.clone()
-		t.Aside = ""
+		t.Aside, t.Triggers = "", nil
 		e.displace(m.to.table)
 		e.replace(old, e.scope.publish(t, old.Source.ID, m.to.table))
 	case !old.Source.Shadow && e.awaitsCutOver(old, m.to):
@@ -115,7 +115,7 @@ func (e *edit) land(m move) {
 func (e *edit) enter(old *Table, n tableName) {
 	if e.tracks(n) {
 		t := old.clone()
-		t.Aside, t.Origin = "", ""
+		t.Aside, t.Origin, t.Triggers = "", "", nil
 		e.add(t, n.table).recopy = "it was renamed from " + old.Source.Name + ", whose rows the job has not followed"
 	}
 }

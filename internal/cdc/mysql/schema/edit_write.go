@@ -8,7 +8,9 @@ import (
 const (
 	haltText = "a statement that may write to it was logged as text, not as rows; " +
 		"set binlog_format=ROW on the server and in every session, then copy the table again"
-	warningText = "a write to %s, which may be a view of the job's tables, was logged as text; set binlog_format=ROW in every session"
+	warningText  = "a write to %s, which may be a view of the job's tables, was logged as text; set binlog_format=ROW in every session"
+	indirectText = "a write to %s.%s was logged as text, so the job has missed whatever a trigger, a view or a routine wrote to its tables for that; " +
+		"set binlog_format=ROW in every session, and verify the job"
 )
 
 // write answers a statement that changes rows, and reports whether this is one.
@@ -33,10 +35,12 @@ func (e *edit) write() bool {
 	case e.accept("DELETE"):
 		e.writeToSome("WHERE", "ORDER BY", "RETURNING")
 	case e.accept("SELECT", "DO", "CALL"): // a routine that has written, to who knows which tables
-		if e.scope.owns(e.tableName().database) {
+		if n := e.tableName(); e.scope.owns(n.database) {
 			for _, t := range e.Tables() {
 				e.halt(t)
 			}
+		} else {
+			e.warnOfText(n)
 		}
 	case !start.at("WITH"):
 		return false
@@ -60,7 +64,16 @@ func (e *edit) emptiesMemoryTable() bool {
 	return true
 }
 
+// warnOfText warns once for each database, since tools such as pt-heartbeat write all the time.
+// It passes over the server's own, where RDS does so.
+func (e *edit) warnOfText(n tableName) {
+	if e.err == nil && n.database != "mysql" && !e.warned[n.database] {
+		e.warned[n.database], e.warning = true, fmt.Sprintf(indirectText, n.database, n.table)
+	}
+}
+
 func (e *edit) writeTo(n tableName) {
+	e.warnOfText(n)
 	if t := e.find(n); t != nil {
 		e.halt(t)
 	} else if e.err == nil && e.scope.owns(n.database) && e.scope.isReal(n.table) {
@@ -73,10 +86,13 @@ func (e *edit) writeTo(n tableName) {
 func (e *edit) writeToSome(until ...string) {
 	for e.accept("LOW_PRIORITY", "QUICK", "IGNORE", "HISTORY FROM", "FROM") {
 	}
-	if first := *e.parser; first.token.isName() {
-		if n := first.tableName(); first.at(until...) || first.atEnd() {
-			e.writeTo(n)
-		}
+	first := *e.parser
+	for first.accept("(") {
+	}
+	if n := first.tableName(); first.err == nil && (first.at(until...) || first.atEnd()) {
+		e.writeTo(n)
+	} else {
+		e.warnOfText(n)
 	}
 	e.names(func(n tableName) { e.halt(e.find(n)) }, until...)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dorisync/dorisync/internal/cdc/source"
 )
@@ -101,19 +100,12 @@ func difference(old, t *Table) string {
 }
 
 func sameColumn(known, surveyed Column) bool {
-	if slices.EqualFunc(known.Labels, surveyed.Labels, func(a, b string) bool { return a == b || asShown(a) == b }) {
+	if known.Masked && !surveyed.Masked {
+		return false
+	}
+	if surveyed.Masked && printsAs(known.Labels, surveyed.Labels) {
 		known.Labels = surveyed.Labels
 	}
 	return known.Name == surveyed.Name && known.sameType(surveyed) && known.Nullable == surveyed.Nullable &&
 		known.Generated == surveyed.Generated && known.Compressed == surveyed.Compressed
-}
-
-// asShown returns a label as SHOW CREATE TABLE prints it.
-func asShown(label string) string {
-	return strings.Map(func(r rune) rune {
-		if r > 0xffff {
-			return '?'
-		}
-		return r
-	}, label)
 }

@@ -8,7 +8,7 @@ import (
 
 // An online schema change makes a shadow of a table, alters it while it is empty, fills it
 // by INSERT IGNORE, and renames it to the table's name. To the job that is one ALTER TABLE,
-// as long as the shadow's Origin says that it has got every row with every value.
+// as long as a tool is at work, and the shadow's Origin says that it has got every value.
 
 // fingerprint changes with a table's columns.
 func (t *Table) fingerprint() string {
@@ -61,8 +61,8 @@ func (e *edit) distrustShadows(t *Table) {
 // swap makes a shadow the next version of a real table.
 func (e *edit) swap(old, shadow *Table) {
 	t, recopy := shadow.clone(), ""
-	t.Source, t.Origin = old.Source, ""
-	if shadow.Origin != old.fingerprint() {
+	t.Source, t.Origin, t.Triggers = old.Source, "", nil
+	if shadow.Origin != old.fingerprint() || !e.toolFills(shadow) {
 		t.inherit(old)
 		recopy = fmt.Sprintf("it was replaced by %s, which may not have the same rows", shadow.Source.Name)
 	} else if name := newConstraint(old, t); name != "" {

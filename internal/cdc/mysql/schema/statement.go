@@ -84,6 +84,8 @@ func (e *edit) drop() {
 		for _, n := range names {
 			e.dropTable(n)
 		}
+	case e.accept("TRIGGER"):
+		e.dropTrigger()
 	case e.accept("INDEX"):
 		pl := &plan{dropIndexes: []target{e.target()}}
 		e.expect("ON")

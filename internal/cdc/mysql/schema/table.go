@@ -39,6 +39,8 @@ type Table struct {
 	// Origin is the fingerprint of the table whose rows a shadow takes, for as long as
 	// its history vouches for that.
 	Origin string `json:"origin,omitempty"`
+	// Triggers are those of pt-online-schema-change that write to a shadow.
+	Triggers []string `json:"triggers,omitempty"`
 	// Picked says that the key is one of the unique ones, and that another would do as well.
 	Picked bool `json:"picked,omitempty"`
 }

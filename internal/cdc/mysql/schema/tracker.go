@@ -40,13 +40,15 @@ type Tracker struct {
 	tables map[string]*Table // by the folded names that they have on the server
 	// masked has the names that some session has given to a temporary table.
 	masked map[string]bool
+	// warned has the databases in which a write was logged as text.
+	warned map[string]bool
 	// charset is the database's default, once a statement has set it.
 	charset string
 }
 
 // NewTracker starts at a position where the tables were as known.
 func NewTracker(scope Scope, known []*source.Table) (*Tracker, error) {
-	t := &Tracker{scope: scope, tables: map[string]*Table{}, masked: map[string]bool{}}
+	t := &Tracker{scope: scope, tables: map[string]*Table{}, masked: map[string]bool{}, warned: map[string]bool{}}
 	for _, table := range known {
 		native, err := Native(table)
 		if err != nil {

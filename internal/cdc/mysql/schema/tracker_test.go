@@ -106,6 +106,15 @@ func TestTableJob(t *testing.T) {
 	}
 }
 
+func TestShadowsOfOtherNames(t *testing.T) {
+	scope := newScope(mysql8, "db")
+	scope.Spec.CDC.ShadowTables = []string{"lhmn_{table}", "lhma_{table}"}
+	f := withTables(t, scope)
+	f.expect("CREATE TABLE _t_new LIKE t", "create _t_new")
+	f.expect("CREATE TABLE lhmn_t LIKE t", "-")
+	f.expect("RENAME TABLE t TO lhma_t, lhmn_t TO t", "alter t recopy")
+}
+
 func TestExcludedColumns(t *testing.T) {
 	scope := newScope(mysql8, "db")
 	scope.Spec.CDC.Tables = map[string]job.TableOptions{"t": {ExcludeColumns: []string{"A"}}}

@@ -21,6 +21,9 @@ var (
 	ErrInvalid = errors.New("the bytes are no text in their character set")
 	// ErrOldFormat is for MariaDB's own fractions of seconds, whose size the log does not tell.
 	ErrOldFormat = errors.New("its format is that of MariaDB 5.3; set mysql56_temporal_format=ON, and run ALTER TABLE ... FORCE")
+	// ErrMasked is for a label of which the server has told only a part.
+	ErrMasked = errors.New("its label shows a question mark, which may stand for a character such as an emoji; " +
+		"convert the column to VARCHAR or to utf8mb3, or set binlog_row_metadata=FULL if the server has it, and copy the table again")
 
 	errMalformed = errors.New("the value does not fit its type")
 )
@@ -70,7 +73,11 @@ func Logged(server schema.Server, c *schema.Column, logged *binlog.Column) (Enco
 	case schema.Date, schema.DateTime, schema.Timestamp, schema.Time:
 		return temporal(c, loggedMoments[logged.Storage]), nil
 	case schema.Enum, schema.Set:
-		return labelled(c, logged.Labels)
+		encode, err := labelled(c, logged.Labels)
+		if c.Masked && len(logged.Labels) == 0 {
+			encode = refuseMasked(encode)
+		}
+		return encode, err
 	case schema.JSON:
 		return printer{old: server.Version < 80000}.appendCell, nil
 	case schema.Binary:
@@ -181,6 +188,16 @@ func labelled(c *schema.Column, logged []string) (Encoder, error) {
 		}
 		return dst, errMalformed
 	}, nil
+}
+
+func refuseMasked(encode Encoder) Encoder {
+	return func(dst, cell []byte) ([]byte, error) {
+		out, err := encode(dst, cell)
+		if schema.Doubtful(string(out[len(dst):])) {
+			return dst, ErrMasked
+		}
+		return out, err
+	}
 }
 
 func appendSet(dst []byte, members uint64, labels []string) ([]byte, error) {
