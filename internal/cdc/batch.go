@@ -9,19 +9,14 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/dorisync/dorisync/internal/cdc/plan"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
 )
 
-const (
-	// batchBytes bounds the rows that wait, and so those of the batch under way.
-	batchBytes   = 16 << 20
-	tablesAtOnce = 8
-)
+// batchBytes bounds the rows that wait, and so those of the batch under way.
+const batchBytes = 16 << 20
 
 // A batch takes Doris from one checkpoint to the next, in four steps: its loads are
 // precommitted, it is stored under the job's epoch, they are committed by id, and the
@@ -46,9 +41,10 @@ type part struct {
 	// than the batch, and would not come again.
 	Entangled bool `json:"entangled,omitempty"`
 
-	into doris.Load
-	text net.Buffers
-	rows int64
+	into    doris.Load
+	text    net.Buffers
+	rows    int64
+	retried bool
 }
 
 type load struct {
@@ -62,18 +58,9 @@ func (b *batch) has(label string) bool {
 	})
 }
 
-// A tableError is a failure of one table's load.
-type tableError struct {
-	error
-	table int64
-	into  string
-}
-
-func (e tableError) Unwrap() error { return e.error }
-
 func (s *session) batchDue() bool {
 	switch waited := time.Since(s.cutAt); {
-	case s.unsent && s.buffered >= batchBytes, slices.ContainsFunc(s.copying, func(l *lane) bool { return l.copier.loaded() > 0 }):
+	case s.unsent && s.buffered >= batchBytes:
 		return true
 	case s.cursor.inTxn:
 		return false
@@ -90,11 +77,33 @@ func (s *session) cut(ctx context.Context) {
 	for _, l := range s.lanes {
 		s.cutLane(b, l)
 	}
+	s.unsent, s.cutAt = false, time.Now()
+	s.launch(ctx, b)
+}
+
+// cutChunks starts a batch for the chunks that wait, if any. It leaves the other tables, and so
+// the position, to the next whole one: they are not to get a version for each chunk.
+func (s *session) cutChunks(ctx context.Context) {
+	waiting := slices.DeleteFunc(slices.Clone(s.copying), func(l *lane) bool { return l.copier.loaded() == 0 })
+	if len(waiting) == 0 {
+		return
+	} else if s.unsent && time.Since(s.cutAt) > 2*s.spec.CDC.BatchInterval { // chunks have kept it waiting
+		s.cut(ctx)
+		return
+	}
+	b := &batch{After: plan.Checkpoint{Progress: s.state.Progress}}
+	for _, l := range waiting {
+		s.cutLane(b, l)
+	}
+	s.launch(ctx, b)
+}
+
+func (s *session) launch(ctx context.Context, b *batch) {
 	if len(b.Parts) > 0 {
 		b.After.Progress.Batches++
 	}
 	landing := make(chan func() error, 1)
-	s.landing, s.unsent, s.cutAt = landing, false, time.Now()
+	s.landing = landing
 	s.beside.Go(func() {
 		err := s.send(ctx, b)
 		landing <- func() error { return s.land(ctx, b, err) }
@@ -161,80 +170,6 @@ func (s *session) loadInto(l *lane) doris.Load {
 	return into
 }
 
-// send runs beside the session.
-func (w *Worker) send(ctx context.Context, b *batch) error {
-	if len(b.Parts) > 0 {
-		defer w.monitor.wait("the target to take a batch")()
-		err := eachPart(ctx, b, func(ctx context.Context, p *part) error {
-			if err := w.upload(ctx, p); err != nil {
-				return tableError{err, p.Table, p.into.Table}
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		err = w.save(ctx, store.Change{Items: map[string]any{intentItem: intent{Batch: b}}})
-		if !errors.Is(err, store.ErrFenced) {
-			w.intended = b
-		}
-		if err != nil {
-			return err
-		} else if err := eachPart(ctx, b, w.commit); err != nil {
-			return err
-		}
-	}
-	return w.record(ctx, b)
-}
-
-func eachPart(ctx context.Context, b *batch, do func(context.Context, *part) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(tablesAtOnce)
-	for _, p := range b.Parts {
-		group.Go(func() error { return do(ctx, p) })
-	}
-	return group.Wait()
-}
-
-// upload precommits a part's changes.
-func (w *Worker) upload(ctx context.Context, p *part) error {
-	if p.rows == 0 {
-		return nil
-	}
-	into := p.into
-	into.Body = &p.text // which lets go of each piece as it is read
-	loaded, err := w.target.StreamLoad(ctx, into)
-	if err != nil {
-		return err
-	}
-	l, err := checkLoad(into, loaded, p.rows)
-	p.Loads = append(p.Loads, l)
-	return err
-}
-
-func checkLoad(into doris.Load, loaded doris.Loaded, sent int64) (load, error) {
-	if loaded.Rows != sent {
-		return load{}, fmt.Errorf("%w: Doris has loaded %d of %d rows", doris.ErrRejected, loaded.Rows, sent)
-	}
-	return load{ID: loaded.TxnID, Label: into.Label}, nil
-}
-
-// commit returns when a part's rows show. One-phase loads were committed as they were sent.
-func (w *Worker) commit(ctx context.Context, p *part) error {
-	for _, l := range p.Loads {
-		if err := w.target.CommitLoad(ctx, w.spec.Target.Database, l.ID); err != nil {
-			return err
-		}
-	}
-	return w.target.AwaitLoad(ctx, w.spec.Target.Database, p.Loads[len(p.Loads)-1].Label)
-}
-
-func (w *Worker) record(ctx context.Context, b *batch) error {
-	items := b.After.Items()
-	items[intentItem] = nil
-	return w.save(ctx, store.Change{Items: items, Events: b.events})
-}
-
 // land takes in the outcome of the batch under way.
 func (s *session) land(ctx context.Context, b *batch, err error) error {
 	s.landing = nil
@@ -251,6 +186,9 @@ func (s *session) land(ctx context.Context, b *batch, err error) error {
 	}
 	if s.reader != nil {
 		s.reader.log.Confirm(s.state.Position)
+	}
+	if slices.ContainsFunc(b.Parts, func(p *part) bool { return p.retried }) {
+		return s.sweep(ctx)
 	}
 	return nil
 }
@@ -284,31 +222,4 @@ func (s *session) drain(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// settleBatch finishes a stored batch, or gives it up.
-func (s *session) settleBatch(ctx context.Context, b *batch) error {
-	err := eachPart(ctx, b, s.commit)
-	if err == nil {
-		if err = s.record(ctx, b); err == nil {
-			s.state.Reach(b.After)
-		}
-		return err
-	}
-	if !errors.Is(err, doris.ErrAborted) && !errors.Is(err, doris.ErrNoTransaction) && !errors.Is(err, doris.ErrNoDatabase) {
-		return err
-	}
-	// None of its loads may show after the rows that come again.
-	for _, p := range b.Parts {
-		for _, l := range p.Loads {
-			if err := s.target.AbortLoad(ctx, s.spec.Target.Database, l.ID); err != nil {
-				return err
-			}
-		}
-		if p.Entangled {
-			s.state.Recopy(s.state.Tables[p.Table], "Doris has lost a batch of its copy")
-		}
-	}
-	s.state.Note("replay", nil, "the last batch is loaded again: %v", err)
-	return s.checkpoint(ctx, nil, store.Postings{})
 }

@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,10 @@ const (
 	// The first chunk is small, and tells how many rows make chunkBytes.
 	firstChunkRows = 8192
 	chunkBytes     = 64 << 20
+	clogPatience   = 5 * time.Second
 )
+
+var errClogged = errors.New("its chunks take too long for how fast it changes, so they are made smaller")
 
 // A copier reads a table in chunks of its key's range, while its changes flow.
 //
@@ -150,6 +154,9 @@ func (s *session) askHead(ctx context.Context, l *lane) {
 
 // finishCopies puts the copies to use that hold nothing newer than the stream.
 func (s *session) finishCopies(ctx context.Context) error {
+	if s.unsent && time.Since(s.finishedAt) < s.spec.CDC.BatchInterval { // it costs every table a load
+		return nil
+	}
 	var whole []*plan.Table
 	for _, l := range s.copying {
 		if until := l.copier.until; until != nil && (!s.state.Streams() || s.source.Reached(s.cursor.position, *until)) {
@@ -159,11 +166,25 @@ func (s *session) finishCopies(ctx context.Context) error {
 	if len(whole) == 0 {
 		return nil
 	}
+	s.finishedAt = time.Now()
 	return s.alter(ctx, func() {
 		for _, t := range whole {
 			s.state.CaughtUp(t)
 		}
 	})
+}
+
+// unclog gives up the chunks that have filled the lanes with the changes kept for them, and
+// so have held up all tables for too long.
+func (s *session) unclog(ctx context.Context) error {
+	if s.buffered < batchBytes || s.unsent || len(s.copying) == 0 {
+		s.cloggedAt = time.Time{}
+		return nil
+	} else if s.cloggedAt = cmp.Or(s.cloggedAt, time.Now()); time.Since(s.cloggedAt) < min(clogPatience, s.spec.StallAfter) {
+		return nil
+	}
+	s.cloggedAt = time.Time{}
+	return s.copyFailed(ctx, slices.MaxFunc(s.copying, func(a, b *lane) int { return len(a.pieces) - len(b.pieces) }), errClogged)
 }
 
 // copyFailed has a copy go on from its last batch, after a while. The other tables flow.

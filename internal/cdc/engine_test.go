@@ -53,7 +53,7 @@ func newRig(t *testing.T, n int, options job.CDC) *rig {
 	r.engine = r.node(st)
 	options.Kind, options.BatchInterval = job.MySQL, time.Millisecond
 	r.job = must(st.Create(t.Context(), job.New(job.Spec{
-		Name: "j", CDC: &options, Target: job.Endpoint{Host: fe.Host, QueryPort: fe.QueryPort, User: "root", Database: "db"},
+		Name: "j", ReconcileInterval: 50 * time.Millisecond, StallAfter: time.Second, CDC: &options, Target: job.Endpoint{Host: fe.Host, QueryPort: fe.QueryPort, User: "root", Database: "db"},
 	})))
 	t.Cleanup(func() {
 		r.worker.Stop()
@@ -264,4 +264,31 @@ func TestCopiesUnderWritesAndRestartsConverge(t *testing.T) {
 			r.converge()
 		})
 	}
+}
+
+func TestAnIdleTableThatIsDroppedOnTheTargetComesBack(t *testing.T) {
+	r := newRig(t, 3, job.CDC{})
+	r.start()
+	for _, drop := range []string{"DROP TABLE db.t", "DROP DATABASE db"} {
+		r.converge()
+		must(r.sql.ExecContext(t.Context(), drop))
+		r.await("the table", func() bool { return must(r.worker.target.Describe(t.Context(), "db", "t")) != nil })
+	}
+	r.converge()
+}
+
+func TestAChunkThatHangsDoesNotHoldTheStreamUp(t *testing.T) {
+	r := newRig(t, 3, job.CDC{})
+	var hung atomic.Bool
+	r.afterRead = func(ctx context.Context, _ source.Chunk) {
+		if hung.CompareAndSwap(false, true) {
+			<-ctx.Done()
+		}
+	}
+	r.start()
+	r.await("the chunk", hung.Load)
+	for range 17 {
+		r.commit(write{1, strings.Repeat("x", batchBytes/16)})
+	}
+	r.converge()
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/dorisync/dorisync/internal/cdc/plan"
 	"github.com/dorisync/dorisync/internal/cdc/source"
-	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
 )
@@ -44,11 +43,13 @@ type session struct {
 	buffered int // bytes in the lanes
 	unsent   bool
 
-	landing   chan func() error // nil unless a batch is under way
-	cutAt     time.Time
-	news      chan func() error // of copies
-	nextSweep time.Time
-	beside    sync.WaitGroup
+	landing chan func() error // nil unless a batch is under way
+	cutAt   time.Time
+	// finishedAt is when copies last ended, and cloggedAt since when they have held the reader up.
+	finishedAt, cloggedAt time.Time
+	news                  chan func() error // of copies
+	nextSweep             time.Time
+	beside                sync.WaitGroup
 }
 
 // An intent is the one effect that may be under way.
@@ -112,77 +113,13 @@ func (s *session) run(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *session) prepare(ctx context.Context) error {
-	defer s.monitor.wait("the source and the target, to start")()
-	if err := s.engine.store.Renew(ctx, s.job, s.engine.lease, true); err != nil {
-		return err
-	} else if err := s.settle(ctx); err != nil {
-		return err
-	}
-	s.state.Obey()
-	loads := s.entry(job.EntryTransactions, labelPrefix(s.job.ID)+"*", place{})
-	if err := s.checkpoint(ctx, nil, store.Postings{Enter: []job.Entry{loads}}); err != nil {
-		return err
-	}
-	if !s.state.Begun {
-		if err := s.begin(ctx); err != nil {
-			return err
-		}
-	}
-	s.cursor = cursorAt(s.state.Progress)
-	s.monitor.move(s.state.Position, s.state.SourceTime)
-	_, err := s.target.Objects(ctx, s.spec.Target.Database)
-	if errors.Is(err, doris.ErrNoDatabase) {
-		err = s.target.Exec(ctx, "CREATE DATABASE IF NOT EXISTS "+doris.Name(s.spec.Target.Database))
-	}
-	if err != nil {
-		return err
-	} else if err := s.align(ctx); err != nil {
-		return err
-	}
-	return s.claimReader(ctx)
-}
-
-// begin fixes the job's position before it looks at the tables, so that it misses no change.
-func (s *session) begin(ctx context.Context) (err error) {
-	var start source.Position
-	if s.state.Streams() {
-		given := s.spec.CDC.Position
-		if s.state.Again {
-			given = ""
-			s.Release() // a slot that is in use cannot be mended
-		}
-		defer s.disown(ctx, &err)
-		if start, err = s.source.Establish(ctx, given); err != nil {
-			return err
-		}
-	}
-	tables, at, err := s.source.Survey(ctx)
-	if err != nil {
-		return err
-	}
-	s.state.Begin(start, at, tables)
-	s.nextSurvey = time.Now().Add(s.spec.ReconcileInterval)
-	return s.checkpoint(ctx, nil, store.Postings{})
-}
-
-// disown is for a worker that was frozen while its job was deleted. It may have made the slot since.
-func (s *session) disown(ctx context.Context, failure *error) {
-	if *failure == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDownTimeout)
-	defer cancel()
-	if j, err := s.engine.store.Get(ctx, s.spec.Name); errors.Is(err, job.ErrNotFound) || err == nil && j.ID != s.job.ID {
-		if err := s.source.Dismantle(ctx); err != nil {
-			s.log.Warn("the deleted job may have left its slot behind", "error", err)
-		}
-	}
-}
-
 // tend does what is due between two pages of the log.
 func (s *session) tend(ctx context.Context) error {
-	s.takeSurvey(ctx)
+	if err := s.takeSurvey(ctx); err != nil {
+		return err
+	} else if err := s.unclog(ctx); err != nil {
+		return err
+	}
 	if !s.cursor.inTxn {
 		if err := s.compareSurvey(ctx); err != nil {
 			return err
@@ -203,6 +140,8 @@ func (s *session) tend(ctx context.Context) error {
 func (s *session) dispatch(ctx context.Context) {
 	if s.landing == nil && s.batchDue() {
 		s.cut(ctx)
+	} else if s.landing == nil {
+		s.cutChunks(ctx)
 	}
 	s.startCopies(ctx)
 	if s.landing == nil && !s.unsent && !s.cursor.inTxn && (s.cursor.moved || !s.state.Streams()) {

@@ -1,11 +1,15 @@
 package cdc
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/cdc/plan"
 	"github.com/dorisync/dorisync/internal/cdc/source"
+	"github.com/dorisync/dorisync/internal/doris"
 )
 
 const (
@@ -23,31 +27,69 @@ type survey struct {
 }
 
 // takeSurvey holds the stream up meanwhile, so that it cannot pass the survey's position.
-func (s *session) takeSurvey(ctx context.Context) {
+func (s *session) takeSurvey(ctx context.Context) error {
 	due := s.nextSurvey
 	if s.state.OwesSurvey() {
 		due = s.owedSurvey
 	} else if !s.state.Streams() {
-		return
+		return nil
 	}
 	began := time.Now()
 	if s.survey != nil || began.Before(due) {
-		return
+		return nil
 	}
 	defer s.monitor.wait("the source to describe its tables")()
 	asking, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	tables, at, err := s.source.Survey(asking)
+	missing, unlisted := s.missingTables(asking)
 	took := time.Since(began)
 	s.owedSurvey = time.Now().Add(max(owedPause, took))
 	s.nextSurvey = time.Now().Add(max(s.spec.ReconcileInterval, surveyShare*took))
-	if err != nil {
-		s.nextSurvey = time.Now().Add(max(took, s.fail(ctx, surveys, err)))
-		s.owedSurvey = s.nextSurvey
-		return
+	if err == nil {
+		s.survey = &survey{tables, at}
 	}
-	s.survey = &survey{tables, at}
-	s.monitor.succeed(surveys)
+	if errors.Is(unlisted, doris.ErrNoDatabase) {
+		return errAgain
+	} else if err = cmp.Or(err, unlisted); err != nil {
+		s.owedSurvey = time.Now().Add(max(took, s.fail(ctx, surveys, err)))
+		if s.nextSurvey = time.Now().Add(surveyShare * took); s.nextSurvey.Before(s.owedSurvey) {
+			s.nextSurvey = s.owedSurvey
+		}
+		return nil
+	}
+	if s.monitor.succeed(surveys); len(missing) == 0 {
+		return nil
+	}
+	return s.alter(ctx, func() { s.vanish(missing) })
+}
+
+// missingTables returns the job's tables that someone has dropped or renamed on the target, which
+// no load would notice while their source is idle. With doris.ErrNoDatabase that is all.
+func (s *session) missingTables(ctx context.Context) (map[string]*plan.Table, error) {
+	objects, unlisted := s.target.Objects(ctx, s.spec.Target.Database)
+	if unlisted != nil && !errors.Is(unlisted, doris.ErrNoDatabase) {
+		return nil, unlisted
+	}
+	missing := map[string]*plan.Table{}
+	for _, t := range s.state.Tables {
+		if t.Live == nil || objects[t.Live.Name] != 0 {
+			continue
+		}
+		// Doris may list it in lower case.
+		if info, err := s.target.Describe(ctx, s.spec.Target.Database, t.Live.Name); err != nil {
+			return nil, err
+		} else if info == nil {
+			missing[t.Live.Name] = t
+		}
+	}
+	return missing, unlisted
+}
+
+func (s *session) vanish(missing map[string]*plan.Table) {
+	for name, t := range missing {
+		s.state.Vanish(t, name)
+	}
 }
 
 // surveyIsIn reports whether a page takes the stream to the survey's position.

@@ -16,6 +16,8 @@ type TableInfo struct {
 	MergeOnWrite bool
 	// Sequenced says that each load must have a Sequence.
 	Sequenced bool
+	// SequenceColumn, if any, is the visible column whose larger value wins.
+	SequenceColumn string
 	// Partitions are ids, in order. TRUNCATE and REPLACE change them.
 	Partitions []int64
 }
@@ -50,6 +52,7 @@ func (c *Cluster) Describe(ctx context.Context, database, table string) (*TableI
 	info.Unique = slices.ContainsFunc(d.Lines, func(line string) bool { return strings.HasPrefix(line, "UNIQUE KEY(") })
 	info.MergeOnWrite = d.Properties["enable_unique_key_merge_on_write"] == "true"
 	info.Sequenced = d.Properties["function_column.sequence_type"] != ""
+	info.SequenceColumn = d.Properties["function_column.sequence_col"]
 	partitions, err := c.query(ctx, "SHOW PARTITIONS FROM "+name)
 	if err != nil {
 		return nil, unlessMissing(err)

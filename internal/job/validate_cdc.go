@@ -119,6 +119,8 @@ func validateProperties(properties map[string]string) error {
 	for key := range properties {
 		if strings.TrimSpace(key) == "" || hasControl(key) {
 			return fmt.Errorf("the property name %q is invalid; use one of CREATE TABLE's, such as replication_num", key)
+		} else if strings.HasPrefix(strings.ToLower(strings.TrimSpace(key)), "function_column.") {
+			return fmt.Errorf("the property %s would let a column decide in place of the source's order, and lose deletes; leave it out", key)
 		}
 	}
 	return nil

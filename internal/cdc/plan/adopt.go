@@ -41,7 +41,7 @@ func (s *State) match(name string, info *doris.TableInfo, wanted []Column) (*Hel
 	switch {
 	case !info.Unique:
 		return nil, errors.New("is no Unique Key table, so it cannot take updates and deletes")
-	case info.Sequenced && !s.OnePhase:
+	case info.SequenceColumn != "" || info.Sequenced && !s.OnePhase:
 		return nil, errors.New("has a sequence column, which would decide in place of the source's order")
 	}
 	held := &Held{Name: name, Foreign: true, MergeOnRead: !info.MergeOnWrite, Sequenced: info.Sequenced}

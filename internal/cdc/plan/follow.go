@@ -120,6 +120,8 @@ func (s *State) add(def *source.Table, recopy string) {
 		t = &Table{Number: s.Numbered}
 		s.Tables[t.Number] = t
 	} else if t.Lost {
+		// The log has created it anew, or it has another OID.
+		t.Outlived = t.Outlived || recopy == "" || s.spec.Kind() == job.Postgres && t.Source.ID != def.ID
 		recopy = t.Cause
 	} else {
 		recopy = "the job has selected it again"
@@ -260,6 +262,6 @@ func (s *State) LoadInOnePhase() {
 	if !s.OnePhase {
 		s.OnePhase = true
 		s.Note("warning", nil, "the target refuses two-phase loads, so the job orders its loads by a sequence column; that is weaker: "+
-			"a load of a replaced node that arrives after a compaction can bring a deleted row back, and an update clears a kept column")
+			"a late load of a replaced node, after a compaction, a truncate or a recopy, can bring a deleted row back, and an update clears a kept column")
 	}
 }

@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -177,7 +179,7 @@ func (s *State) stage(t *Table, columns []Column, target Target) (*Step, error) 
 // to be kept under, so that whichever of the two has that name is the one to recycle.
 func (s *State) finish(t *Table, target Target) (*Step, error) {
 	after := *t
-	after.State, after.Cause, after.Copy, after.Staging = job.TableStreaming, "", Copy{}, nil
+	after.State, after.Cause, after.Copy, after.Staging, after.Outlived = job.TableStreaming, "", Copy{}, nil, false
 	if !s.Streams() {
 		after.State = job.TableCopied
 	}
@@ -188,14 +190,7 @@ func (s *State) finish(t *Table, target Target) (*Step, error) {
 		s.Note("copy", t, "%s", note)
 		return nil, nil
 	}
-	if t.Copy.Stage == Whole {
-		return s.nameForKeeping(t), nil
-	}
-	after.Live = t.Staging.named(t.Live.Name)
-	step := &Step{
-		SQL:    fmt.Sprintf(`ALTER TABLE %s REPLACE WITH TABLE %s PROPERTIES ("swap" = "true")`, s.name(t.Live.Name), doris.Name(t.Staging.Name)),
-		Number: t.Number, After: &after, On: t.Live.Name, Note: note + "; the table that it replaces is now " + t.Staging.Name,
-	}
+	var infos []*doris.TableInfo
 	for _, name := range []string{t.Live.Name, t.Staging.Name} {
 		info, err := target.Describe(name)
 		if err != nil {
@@ -203,34 +198,51 @@ func (s *State) finish(t *Table, target Target) (*Step, error) {
 		} else if info == nil {
 			s.Vanish(t, name)
 			return nil, nil
-		} else if len(info.Partitions) > 0 {
-			step.Partition = info.Partitions[len(info.Partitions)-1]
 		}
+		infos = append(infos, info)
 	}
-	step.Repeatable = step.Partition == 0 // two tables that are alike, and have no rows
+	live, staging := infos[0], infos[1]
+	if t.Copy.Stage == Whole {
+		return s.nameForKeeping(t, staging), nil
+	}
+	after.Live = t.Staging.named(t.Live.Name)
+	step := &Step{
+		SQL:    fmt.Sprintf(`ALTER TABLE %s REPLACE WITH TABLE %s PROPERTIES ("swap" = "true")`, s.name(t.Live.Name), doris.Name(t.Staging.Name)),
+		Number: t.Number, After: &after, On: t.Live.Name, Note: note + "; the table that it replaces is now " + t.Staging.Name,
+		Partition: cmp.Or(t.Copy.Partition, lastPartition(live)),
+	}
+	// A swap that was taken for lost may have come late, and a second one would undo it.
+	if slices.Contains(live.Partitions, t.Copy.Partition) || t.Copy.Partition == 0 && len(live.Partitions) == 0 {
+		s.Done(step)
+		return nil, nil
+	}
 	return step, nil
 }
 
-func (s *State) nameForKeeping(t *Table) *Step {
-	after, name := *t, s.ownName("kept")
+// lastPartition returns zero for a table of the user's that has none so far.
+func lastPartition(info *doris.TableInfo) int64 {
+	return slices.Max(append([]int64{0}, info.Partitions...))
+}
+
+func (s *State) nameForKeeping(t *Table, staging *doris.TableInfo) *Step {
+	after, name := *t, ""
 	step := &Step{Number: t.Number, After: &after, On: t.Staging.Name, Uses: t.Staging.Name}
-	if s.holdsDropped(t) {
+	if s.keepsDropped() && t.holdsDropped() {
 		name = s.asideName(t.Live.Name, "replaced")
 	} else {
+		name = s.ownName("kept")
 		step.Retires = &Retired{Name: name, Was: t.Live.Name, Cause: "replaced by a new copy: " + t.Cause}
 	}
 	step.SQL = "ALTER TABLE " + s.name(t.Staging.Name) + " RENAME " + doris.Name(name)
-	after.Staging, after.Copy.Stage = t.Staging.named(name), Swapping
+	after.Staging, after.Copy.Stage, after.Copy.Partition = t.Staging.named(name), Swapping, lastPartition(staging)
 	return step
 }
 
-// holdsDropped reports whether a table that is to be replaced has the only values of a column
-// which the job has promised to keep.
-func (s *State) holdsDropped(t *Table) bool {
-	for _, c := range t.Live.Columns {
-		if s.keepsDropped() && (c.ID == 0 || columnNamed(t.Staging.Columns, c.Name) < 0) {
-			return true
-		}
-	}
-	return false
+// holdsDropped reports whether a table that is to be replaced may have the only values of
+// something that the source has dropped.
+func (t *Table) holdsDropped() bool {
+	return t.Outlived || slices.ContainsFunc(t.Live.Columns, func(c Column) bool {
+		i := columnNamed(t.Staging.Columns, c.Name)
+		return c.ID == 0 || i < 0 || t.Staging.Columns[i].ID != c.ID
+	})
 }

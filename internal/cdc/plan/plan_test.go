@@ -46,7 +46,7 @@ func (r *rig) Describe(name string) (*doris.TableInfo, error) {
 	if r.users[name] == nil && r.find(func(t *Table) bool {
 		return t.Live != nil && t.Live.Name == name || t.Staging != nil && t.Staging.Name == name
 	}) != nil {
-		return &doris.TableInfo{Partitions: []int64{1}}, nil
+		return &doris.TableInfo{Partitions: []int64{int64(len(name))}}, nil
 	}
 	return r.users[name], nil
 }
@@ -119,7 +119,7 @@ func TestColumnsFollowTheSource(t *testing.T) {
 		"shorten":                {edit: retype(2, varchar(4))},
 		"integer to decimal":     {edit: retype(1, source.Type{Kind: source.Decimal, Size: 20}), want: recopy},
 		"another key":            {edit: func(t *source.Table) { t.Key = []int{0, 1} }, want: recopy},
-		"another key and a drop": {edit: func(t *source.Table) { t.Key = []int{1}; dropB(t) }, want: "CREATE TABLE copy_j_1; copy_j_1 RENAME t_replaced_3; t REPLACE WITH TABLE t_replaced_3"},
+		"another key and a drop": {edit: func(t *source.Table) { t.Key = []int{1}; dropB(t) }, want: "CREATE TABLE copy_j_1; copy_j_1 RENAME t_replaced_2; t REPLACE WITH TABLE t_replaced_2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, job.CDC{OnDrop: c.policy}, table("t"))
@@ -196,6 +196,7 @@ func TestATableHaltsWithItsCause(t *testing.T) {
 		"goes to the target":     {options: job.CDC{Tables: map[string]job.TableOptions{"t": {Target: "u"}}}},
 		"is no Unique Key table": {users: theirs(func(i *doris.TableInfo) { i.Unique = false })},
 		"has a sequence column":  {users: theirs(func(i *doris.TableInfo) { i.Sequenced = true })},
+		"in place of the source": {users: theirs(func(i *doris.TableInfo) { i.SequenceColumn = "a" })},
 		"has another key":        {users: theirs(func(i *doris.TableInfo) { i.Columns[1].Key = true })},
 		"column a is NOT NULL":   {users: theirs(func(i *doris.TableInfo) { i.Columns[1].Nullable = false })},
 		"a is FLOAT and not INT": {users: theirs(func(i *doris.TableInfo) { i.Columns[1].Kind = "FLOAT" })},
@@ -236,6 +237,47 @@ func TestARenameDoesNotCopyAnExcludedColumn(t *testing.T) {
 		r.Obey()
 		if steps := r.align(); steps != "" || r.Tables[1].State != job.TableHalted {
 			t.Errorf("%s: the table is %s after %q", name, r.Tables[1].State, steps)
+		}
+	}
+}
+
+// step takes a table's next step, and returns its statement.
+func (r *rig) step() string {
+	step, _ := r.Next(r.Tables[1], r)
+	if step == nil {
+		return ""
+	}
+	r.Done(step)
+	return step.SQL
+}
+
+func TestASwapThatCameLateIsNotRepeated(t *testing.T) {
+	r := newRig(t, job.CDC{}, table("t"))
+	r.align()
+	r.Recopy(r.Tables[1], "a test")
+	r.step()
+	r.CaughtUp(r.Tables[1])
+	r.step()
+	r.users = map[string]*doris.TableInfo{"t": {Partitions: []int64{r.Tables[1].Copy.Partition}}}
+	if again := r.step(); again != "" || r.Tables[1].State != job.TableStreaming {
+		t.Errorf("the table is %s after %q", r.Tables[1].State, again)
+	}
+}
+
+func TestACopyDoesNotRecycleWhatWasToBeKept(t *testing.T) {
+	for name, change := range map[string]source.Change{
+		"a column dropped meanwhile": {Old: table("t"), New: table("t", func(t *source.Table) { t.Columns = t.Columns[:2] })},
+		"a table created anew":       {New: table("t", func(t *source.Table) { t.ID = "another" })},
+	} {
+		r := newRig(t, job.CDC{}, table("t"))
+		r.align()
+		r.Recopy(r.Tables[1], "a test")
+		if r.step(); change.Old == nil {
+			r.Lose(r.Tables[1], "a test")
+		}
+		r.Alter(source.Alteration{Changes: []source.Change{change}}, false)
+		if steps := r.align(); !strings.Contains(steps, "REPLACE WITH TABLE t_replaced_") {
+			t.Errorf("%s: %s", name, steps)
 		}
 	}
 }

@@ -29,6 +29,9 @@ type Table struct {
 	Truncate  bool           `json:"truncate,omitempty"`
 	Backfills map[int]string `json:"backfills,omitempty"`
 
+	// Outlived says that Live has the rows of a table which the source has dropped.
+	Outlived bool `json:"outlived,omitempty"`
+
 	Unfit int64 `json:"unfit,omitempty"`
 }
 
@@ -40,6 +43,8 @@ type Copy struct {
 	// Through is the last key that is in Doris, with all before it.
 	Through source.Bound `json:"through,omitempty"`
 	Rows    int64        `json:"rows,omitempty"`
+	// Partition is one of the staging table's, by which it is known under any name.
+	Partition int64 `json:"partition,omitempty"`
 }
 
 // Stage is a part of a copy.
