@@ -97,6 +97,9 @@ type Settings struct {
 	AsyncIngest         bool `json:"async_ingest"`
 	SingleReplicaIngest bool `json:"single_replica_ingest"`
 	DisableBinlog       bool `json:"disable_binlog"` // as with enable_feature_binlog = false
+	// SwallowBitmapFailure is a defect of Doris: an ingest whose delete-bitmap task fails goes on,
+	// and answers OK. The rows that it should have replaced stay beside the new ones.
+	SwallowBitmapFailure bool `json:"swallow_bitmap_failure"`
 	// DiscardLoads is for benchmarks: a Stream Load's lines are counted as they come, and it commits without rows.
 	DiscardLoads bool `json:"discard_loads"`
 }

@@ -53,7 +53,17 @@ type ScanRange struct {
 	File *Boxed[struct {
 		Params *FileParams `thrift:"2"`
 	}] `thrift:"8"`
-	Numbers *Boxed[Boxed[int64]] `thrift:"9"` // how many the numbers() table has
+	Numbers  *Boxed[Boxed[int64]] `thrift:"9"` // how many the numbers() table has
+	Metadata *struct {
+		Partitions *TableName `thrift:"9"`
+	} `thrift:"10"`
+}
+
+// TableName is the argument of partitions().
+type TableName struct {
+	Catalog  string `thrift:"1"`
+	Database string `thrift:"2"`
+	Table    string `thrift:"3"`
 }
 
 // FileParams says how the fields of a load's file become a table's columns.

@@ -24,6 +24,7 @@ func (p *process) handleControl(mux *http.ServeMux) {
 	handleJSON(mux, "read", p.read)
 	handleJSON(mux, "write", p.write)
 	handleJSON(mux, "stats", p.stats)
+	handleJSON(mux, "tamper", p.tamper)
 	handleJSON(mux, "arm", func(_ context.Context, f agent.Fault) (agent.FaultState, error) { return p.faults.arm(f) })
 	handleJSON(mux, "faults", func(context.Context, none) ([]agent.FaultState, error) { return p.faults.list(), nil })
 	handleJSON(mux, "clear", func(_ context.Context, f agent.FaultState) (none, error) {
@@ -81,6 +82,18 @@ func (p *process) read(ctx context.Context, req agent.ReadRequest) (*agent.ReadR
 		res.Rows = res.Rows[:min(req.Limit, len(res.Rows))]
 	}
 	return res, err
+}
+
+func (p *process) tamper(_ context.Context, how agent.Tampering) (rows int, _ error) {
+	for _, t := range p.tablets.all() {
+		if covers(how.Scope, t.Scope()) {
+			picked, err := t.Tamper(how)
+			if rows += picked; err != nil {
+				return rows, err
+			}
+		}
+	}
+	return rows, nil
 }
 
 func (p *process) stats(_ context.Context, scope agent.Scope) (agent.Stats, error) {

@@ -15,7 +15,7 @@ import (
 //
 // A failed ingest never becomes visible. Whichever step fails, the tablet transaction is
 // aborted, the downloaded file is removed, and the cause reaches the caller, together with
-// a removal that fails.
+// a removal that fails. Only SwallowBitmapFailure breaks that.
 type ingest struct {
 	*process
 	req    *wire.IngestBinlogRequest
@@ -124,10 +124,11 @@ func (in *ingest) store() (*tablet.Rowset, error) {
 		if err := in.step(agent.IngestBitmapSubmit, wire.InternalError, "failed to submit the delete bitmap task"); err != nil {
 			return nil, err
 		}
-		if err := in.step(agent.IngestBitmapWorker, wire.InternalError, "failed to calc segment delete bitmap"); err != nil {
+		if err := in.step(agent.IngestBitmapWorker, wire.InternalError, "failed to calc segment delete bitmap"); err == nil {
+			in.tablet.MarkReplaced(staged)
+		} else if !in.settings.Load().SwallowBitmapFailure {
 			return nil, err
 		}
-		in.tablet.MarkReplaced(staged)
 	}
 	if err := in.step(agent.IngestCommit, wire.RuntimeError, "failed to commit txn for remote tablet"); err != nil {
 		return nil, err

@@ -135,7 +135,7 @@ func (e *execution) produce(ctx context.Context, node *agent.PlanNode, children 
 	case node.DataGen != nil:
 		return e.numbers(node)
 	case node.MetaScan != nil:
-		return e.scanMetadata(ctx, node.MetaScan)
+		return e.scanMetadata(ctx, node.MetaScan, scanRanges(e.params, node.ID))
 	case node.SchemaScan != nil:
 		return e.scanSchema(ctx, node.SchemaScan)
 	case node.Exchange != nil || node.Type == agent.EmptySetNode:

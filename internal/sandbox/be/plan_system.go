@@ -17,11 +17,12 @@ type (
 	metadataRequest struct {
 		Source int32 `thrift:"2"`
 		Params struct {
-			Type      int32               `thrift:"1"`
-			Backends  struct{}            `thrift:"3"`
-			Columns   []string            `thrift:"4"`
-			Frontends struct{}            `thrift:"5"`
-			User      *agent.UserIdentity `thrift:"6"`
+			Type       int32               `thrift:"1"`
+			Backends   struct{}            `thrift:"3"`
+			Columns    []string            `thrift:"4"`
+			Frontends  struct{}            `thrift:"5"`
+			User       *agent.UserIdentity `thrift:"6"`
+			Partitions *agent.TableName    `thrift:"11"`
 		} `thrift:"3"`
 	}
 	metadataResult struct {
@@ -53,14 +54,19 @@ func (c metadataCell) value() value.Value {
 	return value.Null
 }
 
-func (e *execution) scanMetadata(ctx context.Context, scan *agent.MetaScan) (*batch, error) {
-	const tableFunction, backends, frontends = 1, 1, 2
-	if scan.Type != backends && scan.Type != frontends {
-		return nil, failure(wire.NotImplemented, "of the metadata functions the sandbox backend reads only backends() and frontends()")
+func (e *execution) scanMetadata(ctx context.Context, scan *agent.MetaScan, ranges []agent.ScanRange) (*batch, error) {
+	const tableFunction, backends, frontends, partitions = 1, 1, 2, 9
+	if scan.Type != backends && scan.Type != frontends && scan.Type != partitions {
+		return nil, failure(wire.NotImplemented, "of the metadata functions the sandbox backend reads only backends(), frontends() and partitions()")
 	}
 	b := &batch{fields: e.tuple(scan.Tuple)}
 	req := &metadataRequest{Source: tableFunction}
 	req.Params.Type, req.Params.User = scan.Type, scan.User
+	for _, r := range ranges {
+		if r.Metadata != nil {
+			req.Params.Partitions = r.Metadata.Partitions
+		}
+	}
 	for _, field := range b.fields {
 		req.Params.Columns = append(req.Params.Columns, strings.ToLower(field.Name))
 	}

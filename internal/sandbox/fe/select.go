@@ -111,7 +111,7 @@ func (s *stmt) scan(db *database, t *catalog.Table, source *syntax.Source) (*que
 	if p := catalog.Find(parts, func(p *catalog.Partition) bool { return p.Restoring }); p != nil {
 		reads, unreadable = nil, refuse("Partition state is not NORMAL: %s:RESTORING", p.Name)
 	}
-	relation := &query.Relation{DB: db.Name, Columns: slices.Clone(ix.Columns)}
+	relation := &query.Relation{DB: db.Name, Columns: slices.Clone(ix.Columns), Unique: s.trustedKey(ix)}
 	relation.Rows = func(ctx context.Context) (rows []value.Row, err error) {
 		for _, read := range reads {
 			read.request.Limit = relation.Enough
@@ -124,6 +124,16 @@ func (s *stmt) scan(db *database, t *catalog.Table, source *syntax.Source) (*que
 		return rows, unreadable
 	}
 	return relation, nil
+}
+
+// trustedKey is the key that the optimizer's rule ELIMINATE_GROUP_BY goes by, or nil.
+func (s *stmt) trustedKey(ix *catalog.Index) []string {
+	disabled := strings.Split(strings.ReplaceAll(s.variables["disable_nereids_rules"], " ", ""), ",")
+	keys := catalog.Filter(ix.Columns, func(c catalog.Column) bool { return c.Key })
+	if ix.Keys != catalog.UniqueKeys || catalog.HasName(disabled, "ELIMINATE_GROUP_BY") || slices.ContainsFunc(keys, func(c catalog.Column) bool { return c.Nullable }) {
+		return nil
+	}
+	return catalog.Map(keys, func(c catalog.Column) string { return c.Name })
 }
 
 // planReads picks a replica of each tablet, or of those listed. It passes over partitions that were never loaded.

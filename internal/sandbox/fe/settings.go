@@ -105,6 +105,7 @@ var defaultVariables = catalog.Props{
 	"net_write_timeout": "600", "query_timeout": "900", "show_hidden_columns": "false", "sql_mode": "ONLY_FULL_GROUP_BY",
 	"sql_select_limit": "9223372036854775807", "system_time_zone": "Etc/UTC", "time_zone": "Etc/UTC",
 	"transaction_isolation": "REPEATABLE-READ", "transaction_read_only": "false", "tx_isolation": "REPEATABLE-READ",
+	"enable_query_cache": "false", "enable_materialized_view_rewrite": "true", "skip_bad_tablet": "false",
 	"tx_read_only": "false", "use_fix_replica": "-1", "version": serverVersion, "wait_timeout": "28800",
 }
 

@@ -36,6 +36,8 @@ func (s *stmt) tableFunction(source *syntax.Source) (*query.Relation, error) {
 		return s.listFrontends().relation(""), nil
 	case "backends":
 		return s.listBackends().withNumbers("BackendId", "TabletNum").relation(""), nil
+	case "partitions":
+		return s.partitionsFunction(source.Props)
 	case "numbers":
 		n := source.Props.Int("number")
 		if source.Props["number"] == "" || n > maxNumbers {
@@ -49,6 +51,27 @@ func (s *stmt) tableFunction(source *syntax.Source) (*query.Relation, error) {
 	default:
 		return nil, refuse("Could not find table function %s", source.Table)
 	}
+}
+
+// partitionsFunction lists them when the query runs, which is after its scans have got their versions.
+func (s *stmt) partitionsFunction(arguments catalog.Props) (*query.Relation, error) {
+	db := s.databases[arguments["database"]]
+	if db == nil || arguments["catalog"] != "internal" {
+		return nil, refuse("can not find database: %s", arguments["database"])
+	} else if !s.account.may(privSelect, db.Name, arguments["table"]) {
+		return nil, s.deniedTable("SHOW PARTITIONS", db.Name, arguments["table"])
+	}
+	t, err := db.Stored(arguments["table"])
+	if err != nil {
+		return nil, err
+	}
+	relation := s.listPartitions(t, false).withNumbers("PartitionId", "VisibleVersion").relation("")
+	relation.Rows = func(context.Context) ([]value.Row, error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.listPartitions(t, false).rows, nil
+	}
+	return relation, nil
 }
 
 // systemTable returns the leading columns of a table of information_schema, or nil.

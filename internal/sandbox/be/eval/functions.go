@@ -2,6 +2,9 @@ package eval
 
 import (
 	"cmp"
+	"crypto/md5"
+	"encoding/base64"
+	"fmt"
 	"hash/crc32"
 	"math/big"
 	"net/url"
@@ -62,6 +65,9 @@ var functions = func() map[string]function {
 		"trim":             text(func(s string) string { return strings.Trim(s, " ") }),
 		"length":           text(func(s string) string { return strconv.Itoa(len(s)) }),
 		"repeat":           {2, false, repeat},
+		"md5":              text(func(s string) string { return fmt.Sprintf("%x", md5.Sum([]byte(s))) }),
+		"conv":             {3, false, func(_ *call, a value.Row) value.Value { return value.Conv(a[0].Text, a[1].Text, a[2].Text) }},
+		"hll_to_base64":    text(func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }),
 
 		"now current_timestamp": clock("2006-01-02 15:04:05.999999"),
 		"curdate current_date":  clock(time.DateOnly),

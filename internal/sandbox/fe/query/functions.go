@@ -3,6 +3,7 @@ package query
 import (
 	"crypto/md5"
 	"database/sql/driver"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
@@ -107,6 +108,7 @@ var functions = map[string]function{
 	"replace": template(3, "replace(%[1]s)", varchar), "instr": template(2, "instr(%[1]s)", integer),
 	"repeat": template(2, "replace(hex(zeroblob(%[3]s)), '00', %[2]s)", varchar), "hex": template(1, "hex(%[1]s)", varchar),
 	"md5": template(1, "doris_md5(%[1]s)", varchar), "crc32": template(1, "doris_crc32(%[1]s)", bigInt),
+	"conv": template(3, "doris_conv(%[1]s)", varchar),
 
 	"now": clock(dateTime), "current_timestamp": clock(dateTime), "curdate": clock(date), "current_date": clock(date),
 	"date": template(1, "date(%[1]s)", date), "to_date": template(1, "date(%[1]s)", date),
@@ -126,6 +128,7 @@ var functions = map[string]function{
 	"bitmap_union_count": template(1, "doris_members(group_concat(%[1]s))", bigInt),
 	"hll_hash":           template(1, "doris_crc32(%[1]s)", hll), "hll_empty": template(0, "''", hll), "hll_union": template(1, "group_concat(%[1]s)", hll),
 	"hll_cardinality": template(1, "doris_members(%[1]s)", bigInt), "hll_union_agg": template(1, "doris_members(group_concat(%[1]s))", bigInt),
+	"hll_to_base64": template(1, "doris_base64(%[1]s)", varchar),
 }
 
 // SQLite has one table of functions for the whole process, hence the prefix.
@@ -139,6 +142,8 @@ func init() {
 		"first":   func(a []string) (any, error) { return a[0], nil },
 		"md5":     func(a []string) (any, error) { return fmt.Sprintf("%x", md5.Sum([]byte(a[0]))), nil },
 		"crc32":   func(a []string) (any, error) { return int64(crc32.ChecksumIEEE([]byte(a[0]))), nil },
+		"conv":    func(a []string) (any, error) { return store(value.Conv(a[0], a[1], a[2]), varchar), nil },
+		"base64":  func(a []string) (any, error) { return base64.StdEncoding.EncodeToString([]byte(a[0])), nil },
 		"members": func(a []string) (any, error) {
 			return int64(len(slices.Compact(slices.Sorted(slices.Values(words(a[0])))))), nil
 		},

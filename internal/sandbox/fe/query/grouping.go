@@ -41,6 +41,21 @@ func checkGrouping(s *syntax.Select) error {
 	return nil
 }
 
+// groupsByUniqueKey reports whether Doris would drop a GROUP BY, and take each row for a group.
+func groupsByUniqueKey(s *syntax.Select, in *scope) bool {
+	if len(in.relations) != 1 || in.relations[0].unique == nil {
+		return false
+	}
+	var grouped []string
+	for _, e := range s.GroupBy {
+		if e.Kind != syntax.Column {
+			return false
+		}
+		grouped = append(grouped, e.Path[len(e.Path)-1])
+	}
+	return !slices.ContainsFunc(in.relations[0].unique, func(key string) bool { return !catalog.HasName(grouped, key) })
+}
+
 func ungrouped(e *syntax.Expr, groups []*syntax.Expr) (columns []string) {
 	switch {
 	case isAggregate(e) || slices.ContainsFunc(groups, func(g *syntax.Expr) bool { return same(e, g) }):

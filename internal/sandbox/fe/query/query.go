@@ -21,6 +21,8 @@ type Relation struct {
 	Columns catalog.Columns
 	View    *syntax.Query
 	Rows    func(context.Context) ([]value.Row, error)
+	// Unique names the columns whose values the optimizer takes to be in one row each, if any.
+	Unique []string
 	// Enough, if the query sets it, is a number of rows beyond which Rows may leave some out.
 	Enough int
 }
@@ -63,6 +65,7 @@ type relation struct {
 	db, name string
 	id       string // in the SQL for SQLite
 	columns  catalog.Columns
+	unique   []string
 }
 
 type scope struct {
@@ -191,6 +194,9 @@ func (b *binder) bindSelect(s *syntax.Select, in *scope) (string, []output, erro
 		if err != nil {
 			return "", nil, err
 		}
+		if part.keyword == "GROUP BY" && groupsByUniqueKey(s, in) {
+			terms = []term{{sql: in.relations[0].id + ".rowid"}}
+		}
 		if in.aliases = outputs; len(terms) > 0 {
 			sql += " " + part.keyword + " " + join(terms)
 		}
@@ -300,7 +306,7 @@ func (b *binder) bindSource(s *syntax.Source, r *relation, outer *scope) (string
 		b.edit(s.Span, quoted("internal", r.db, s.Table))
 	}
 	if found.View == nil {
-		b.inputs = append(b.inputs, found)
+		b.inputs, r.unique = append(b.inputs, found), found.Unique
 		return "t" + strconv.Itoa(len(b.inputs)-1), nil
 	}
 	if b.viewed = true; b.depth == maxNesting {
