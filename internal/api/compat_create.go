@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -30,6 +31,7 @@ type createRequest struct {
 	CopyBatchTables       int      `json:"copy_batch_tables"`
 	ReconcileInterval     string   `json:"reconcile_interval"`
 	StallAfter            string   `json:"stall_after"`
+	holdback
 }
 
 // The ports are strings, and a number is refused, as in ccr-syncer.
@@ -83,6 +85,7 @@ func (r createRequest) spec() (spec job.Spec, err error) {
 		return spec, err
 	}
 	spec.StallAfter, err = duration("stall_after", r.StallAfter)
+	err = cmp.Or(err, r.applyTo(&spec))
 	return spec, err
 }
 

@@ -21,6 +21,7 @@ type definition struct {
 	Source login  `json:"source,omitzero"`
 	Target login  `json:"target,omitzero"`
 	options
+	holdback
 	cdcOptions
 }
 
@@ -114,7 +115,7 @@ func relocate(e *job.Endpoint, next job.Endpoint) {
 }
 
 func (d definition) applyTo(spec *job.Spec) error {
-	if err := cmp.Or(d.Source.applyTo(&spec.Source, "src"), d.Target.applyTo(&spec.Target, "dest"), d.options.applyTo(spec)); err != nil {
+	if err := cmp.Or(d.Source.applyTo(&spec.Source, "src"), d.Target.applyTo(&spec.Target, "dest"), d.options.applyTo(spec), d.holdback.applyTo(spec)); err != nil {
 		return err
 	}
 	if spec.CDC != nil {
@@ -130,7 +131,7 @@ func (d definition) applyTo(spec *job.Spec) error {
 func definitionOf(spec job.Spec) definition {
 	spec = spec.WithDefaults()
 	d := definition{
-		Name: spec.Name, From: spec.From().String(), To: spec.To().String(), options: optionsOf(spec),
+		Name: spec.Name, From: spec.From().String(), To: spec.To().String(), options: optionsOf(spec), holdback: holdbackOf(spec),
 		Source: login{HostMapping: spec.Source.HostMapping}, Target: login{HostMapping: spec.Target.HostMapping},
 	}
 	if spec.CDC != nil {
@@ -153,7 +154,7 @@ func misfit(err *json.UnmarshalTypeError) error {
 	}[err.Type.Kind()]
 	// The decoder's path has the names of embedded structs in it too.
 	path := slices.DeleteFunc(strings.Split(err.Field, "."), func(name string) bool {
-		return name == "options" || name == "access" || strings.ContainsFunc(name, unicode.IsUpper)
+		return name == "options" || name == "holdback" || name == "access" || strings.ContainsFunc(name, unicode.IsUpper)
 	})
 	return invalid("%s must be %s", cmp.Or(strings.Join(path, "."), "the request"), cmp.Or(wanted, "an object"))
 }

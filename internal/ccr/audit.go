@@ -62,7 +62,7 @@ func (s *session) audit(ctx context.Context) error {
 }
 
 func (s *session) beginAudit(ctx context.Context) error {
-	for _, look := range []func(context.Context) error{s.auditClusters, s.auditTxns, s.auditRestores, s.auditViews} {
+	for _, look := range []func(context.Context) error{s.notePresent, s.auditClusters, s.auditTxns, s.auditRestores, s.auditViews} {
 		if err := look(ctx); err != nil {
 			return err
 		}

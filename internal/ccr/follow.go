@@ -14,7 +14,8 @@ import (
 
 // applyNext applies the head of the queue: a run of loads, or one other record.
 func (s *session) applyNext(ctx context.Context) error {
-	queue := s.reader.queue
+	queue, _ := s.released()
+	queued := len(s.reader.queue)
 	if len(queue) == 0 {
 		return s.readFailed(ctx)
 	}
@@ -22,7 +23,7 @@ func (s *session) applyNext(ctx context.Context) error {
 		return err
 	}
 	s.monitor.attempt(max(queue[0].Seq, s.state.Position))
-	defer func(began time.Time) { s.inHand = inHand{len(queue) - len(s.reader.queue), began} }(time.Now())
+	defer func(began time.Time) { s.inHand = inHand{queued - len(s.reader.queue), began} }(time.Now())
 	switch run := slices.IndexFunc(queue, func(r binlog.Record) bool { return !plan.IsLoad(r) }); {
 	case run < 0:
 		return s.applyLoads(ctx, queue)
@@ -33,9 +34,11 @@ func (s *session) applyNext(ctx context.Context) error {
 }
 
 func (s *session) readFailed(ctx context.Context) error {
-	expired, ok := errors.AsType[*doris.ExpiredError](s.reader.err)
+	expired, ok := errors.AsType[*doris.ExpiredError](s.readError())
 	if !ok {
-		return s.reader.err
+		return s.readError()
+	} else if err := s.state.MayCross(expired.Through); err != nil {
+		return err
 	}
 	restore, err := s.lastSourceRestore(ctx)
 	if err != nil {

@@ -68,6 +68,7 @@ func (s *session) ingestAll(ctx, abandoned context.Context, f *flight) error {
 			for _, route := range w.Routes {
 				call := base
 				call.Version, call.Partition, call.SourceTablet, call.Tablet = w.Version, w.TargetID, route.Source.ID, route.Target.ID
+				call.Dropped = route.Salvaged
 				group.Go(func() error { return lost(w, in.tablet(ctx, stopped, call, route)) })
 			}
 		}

@@ -1,13 +1,9 @@
 package ccr
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/dorisync/dorisync/internal/doris"
@@ -17,222 +13,208 @@ import (
 // Preflight makes sure that a job can start, and only then creates its target database.
 // It returns the job's first events: its addresses, and what deserves a warning.
 func (e *Engine) Preflight(ctx context.Context, spec job.Spec) ([]job.Event, error) {
-	c := e.connect(spec)
-	defer c.release()
-	p := preflight{clusters: c, spec: spec}
-	for _, check := range []func(context.Context) error{p.frontends, p.backends, p.placement, p.sourceData, p.distinct, p.targetTable} {
-		if err := check(ctx); err != nil {
+	p := e.newPreflight(spec)
+	defer p.release()
+	p.quick = true
+	p.run(ctx)
+	events, err := p.Verdict()
+	if err != nil {
+		return nil, err
+	}
+	return events, createDatabase(ctx, p.target, spec.Target.Database)
+}
+
+// Check lists what is wrong with a job's clusters. A job with no id is yet to be created.
+// It changes nothing, but with fix it first turns the source's binlogs on.
+func (e *Engine) Check(ctx context.Context, j job.Job, fix bool) (job.Findings, error) {
+	p := e.newPreflight(j.Spec)
+	defer p.release()
+	if p.exists = j.ID != ""; p.exists {
+		state, _, err := e.status(ctx, j, job.Report{})
+		if err != nil {
 			return nil, err
 		}
+		p.source.Remember(state.SourceFrontends)
+		p.target.Remember(state.TargetFrontends)
+		p.spec.Source.Table = cmp.Or(state.Follows, p.spec.Source.Table)
 	}
-	return p.events, createDatabase(ctx, c.target, spec.Target.Database)
+	if fix {
+		p.enableBinlogs(ctx)
+	}
+	p.run(ctx)
+	return p.Findings, nil
 }
 
-// The messages keep ccr-syncer's beginnings, which operators' scripts look for.
+// A preflight gathers findings. Only what a job cannot begin without is an error, and those
+// messages keep ccr-syncer's beginnings, which operators' scripts look for.
 type preflight struct {
 	clusters
-	spec   job.Spec
-	events []job.Event
-	alive  int // BEs of the target
+	job.Findings
+	spec      job.Spec
+	exists    bool // the job does, so what is on the target is its own
+	quick     bool // somebody waits for the job to be created
+	src, dest inspected
+
+	database map[string]string // the source's properties; nil if they cannot be read
+	tables   []*surveyed
 }
 
-func (p *preflight) note(kind, format string, args ...any) {
-	p.events = append(p.events, job.Event{Time: time.Now().UTC(), Kind: kind, Message: fmt.Sprintf(format, args...)})
+// inspected is one side's cluster, and what has been found out about it.
+type inspected struct {
+	*doris.Cluster
+	name     string // as in ccr-syncer's requests
+	at       job.Endpoint
+	up       bool
+	settings doris.Settings // nil if the account may not read them
+	unread   []string       // the settings that were wanted all the same
+	alive    map[int64]doris.Backend
+	// backends has the settings of those that told them.
+	backends map[int64]doris.Settings
 }
 
-// noteAddresses shows where each hop to one side will go, and what a host mapping has left out.
-func (p *preflight) noteAddresses(source bool, backends map[int64]doris.Backend) {
-	at, format := p.spec.Target, "dorisync reaches the target's FE at %s, ports %d and %d, and its BEs at %s"
-	if source {
-		at, format = p.spec.Source, "dorisync reaches the source's FE at %s, ports %d and %d; the target's BEs download from %s"
+func (e *Engine) newPreflight(spec job.Spec) *preflight {
+	c := e.connect(spec)
+	return &preflight{
+		clusters: c, spec: spec.WithDefaults(),
+		src: inspected{Cluster: c.source, name: "src", at: spec.Source}, dest: inspected{Cluster: c.target, name: "dest", at: spec.Target},
 	}
-	var addresses []string
-	for _, id := range slices.Sorted(maps.Keys(backends)) {
-		b := backends[id]
-		address := b.RPC.String()
-		if source {
-			address = b.HTTP.String()
-		}
-		if len(at.HostMapping) > 0 && !b.Mapped {
-			address += " (not in host_mapping)"
-		}
-		addresses = append(addresses, address)
-	}
-	p.note("addresses", format, at.Host, at.QueryPort, at.RPCPort, strings.Join(addresses, ", "))
 }
 
-func (p *preflight) frontends(ctx context.Context) error {
-	for _, side := range []struct {
-		name    string
-		cluster *doris.Cluster
-		at      job.Endpoint
-	}{{"src", p.source, p.spec.Source}, {"dest", p.target, p.spec.Target}} {
-		err := side.cluster.Refresh(ctx)
-		if err == nil {
-			_, err = side.cluster.Backends(ctx) // unlike the query port, Thrift always checks the password
-		}
-		if err != nil {
-			return fmt.Errorf("%w; check host, port, thrift_port, user and password in %s", err, side.name)
-		}
-		if enabled, err := side.cluster.BinlogFeature(ctx); errors.Is(err, doris.ErrDenied) {
-			p.note("unchecked", "the %s FE needs enable_feature_binlog=true, which only an account with ADMIN_PRIV can check", side.name)
-		} else if err != nil {
-			return err
-		} else if !enabled {
-			return fmt.Errorf("%s %s:%d enable_feature_binlog=false, which the %s cluster needs in fe.conf", "Fe", side.at.Host, side.at.QueryPort, side.name)
+func (p *preflight) sides() []*inspected { return []*inspected{&p.src, &p.dest} }
+
+func (p *preflight) run(ctx context.Context) {
+	for _, check := range []func(context.Context, *inspected){p.frontend, p.backends} {
+		for _, s := range p.sides() {
+			check(ctx, s)
 		}
 	}
-	return nil
+	for _, check := range []func(context.Context){p.placement, p.sourceData, p.distinct, p.targetTable, p.mark} {
+		check(ctx)
+	}
+	if p.quick { // what follows refuses nothing, and need not keep a new job waiting
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, quickAdvice)
+		defer cancel()
+	}
+	for _, check := range []func(context.Context){p.versions, p.privileges, p.survey, p.clashes, p.otherHops} {
+		check(ctx)
+	}
+	p.retention()
+	p.tableSettings()
+	p.sizeSettings()
+	for _, s := range p.sides() {
+		if len(s.unread) > 0 {
+			p.Skip("settings", "the %s FE's %s, which only an account with ADMIN_PRIV can check", s.name, job.Some(s.unread))
+		}
+	}
 }
 
-func (p *preflight) backends(ctx context.Context) error {
-	for _, c := range []*doris.Cluster{p.source, p.target} {
-		backends, err := c.Backends(ctx)
-		if err != nil {
-			return err
-		}
-		p.noteAddresses(c == p.source, backends)
-		maps.DeleteFunc(backends, func(id int64, b doris.Backend) bool {
-			if !b.Alive {
-				p.note("warning", "BE %d (%s) is down; it will be checked when it returns", id, b.HTTP)
-			}
-			return !b.Alive
-		})
-		off, unreachable := backendsWithoutBinlog(ctx, c, backends)
-		if off != nil {
-			return featureOff(off)
-		}
-		if c == p.target {
-			failures := eachBackend(backends, func(b doris.Backend) error { return c.ReachBackend(ctx, b) })
-			if p.alive = len(backends); p.alive == 0 {
-				return errors.New("the dest cluster has no live BE")
-			} else if len(failures) == p.alive {
-				return fmt.Errorf("%w; dorisync has to reach the target's BEs, so open that port or give dest a host_mapping", failures[0])
-			}
-			unreachable = append(unreachable, failures...)
-		}
-		for _, err := range unreachable {
-			p.note("warning", "%v; if that is a private address, add it to host_mapping", err)
-		}
+const quickAdvice = 10 * time.Second
+
+// failed makes an error of a call that a job cannot do without.
+func (p *preflight) failed(topic string, err error) bool {
+	if err != nil {
+		p.Refuse(topic, "%v", err)
 	}
-	return nil
+	return err != nil
 }
 
-// eachBackend runs a check on all backends at once, and returns its failures.
-func eachBackend(backends map[int64]doris.Backend, check func(doris.Backend) error) []error {
-	failures := make([]error, len(backends))
-	var wg sync.WaitGroup
-	for i, id := range slices.Sorted(maps.Keys(backends)) {
-		wg.Go(func() { failures[i] = check(backends[id]) })
+func (p *preflight) frontend(ctx context.Context, s *inspected) {
+	err := s.Refresh(ctx)
+	if err == nil {
+		s.alive, err = s.Backends(ctx) // unlike the query port, Thrift always checks the password
 	}
-	wg.Wait()
-	return slices.DeleteFunc(failures, func(err error) bool { return err == nil })
+	if s.up = err == nil; !s.up {
+		p.Refuse("addresses", "%v; check host, port, thrift_port, user and password in %s", err, s.name)
+		p.Skip("addresses", "all else about the %s cluster, since its FE does not let the job in", s.name)
+		return
+	}
+	s.settings, err = s.FrontendSettings(ctx)
+	if errors.Is(err, doris.ErrDenied) {
+		p.Skip("binlog", "the %s FE needs enable_feature_binlog=true, which only an account with ADMIN_PRIV can check", s.name)
+	} else if !p.failed("settings", err) && s.settings["enable_feature_binlog"] != "true" {
+		p.Refuse("binlog", "Fe %s:%d enable_feature_binlog=false, which the %s cluster needs in fe.conf; set it, and restart the FEs", s.at.Host, s.at.QueryPort, s.name)
+	}
 }
 
-func backendsWithoutBinlog(ctx context.Context, c *doris.Cluster, backends map[int64]doris.Backend) (off []doris.Backend, unreachable []error) {
-	var mu sync.Mutex
-	unreachable = eachBackend(backends, func(b doris.Backend) error {
-		enabled, err := c.BackendBinlogFeature(ctx, b)
-		if err == nil && !enabled {
-			mu.Lock()
-			defer mu.Unlock()
-			off = append(off, b)
-		}
-		return err
-	})
-	return off, unreachable
-}
-
-func featureOff(backends []doris.Backend) error {
-	var hosts []string
-	for _, b := range backends {
-		hosts = append(hosts, b.HTTP.Host)
+func (p *preflight) sourceData(ctx context.Context) {
+	if !p.src.up {
+		return
 	}
-	slices.Sort(hosts)
-	return fmt.Errorf("%s: %s enable_feature_binlog=false, which they need in be.conf", "Be", strings.Join(hosts, ","))
-}
-
-func (p *preflight) placement(ctx context.Context) error {
-	if p.spec.ReplicationNum > p.alive {
-		return fmt.Errorf("replication %d exceeds available BE %d; lower replication_num", p.spec.ReplicationNum, p.alive)
-	}
-	if p.spec.Medium != job.MediumHDD && p.spec.Medium != job.MediumSSD {
-		return nil
-	}
-	media, err := p.target.DiskMedia(ctx)
-	if medium := strings.ToUpper(string(p.spec.Medium)); errors.Is(err, doris.ErrDenied) {
-		p.note("unchecked", "the dest cluster needs %s disks, which only an account with ADMIN_PRIV can check", medium)
-		return nil
-	} else if err == nil && media[medium] == 0 && media[""] == 0 {
-		return fmt.Errorf("storage_medium is %s, but no live BE of the dest cluster has an %s disk", p.spec.Medium, medium)
-	}
-	return err
-}
-
-func (p *preflight) sourceData(ctx context.Context) error {
 	at := p.spec.Source
 	properties, err := p.source.DatabaseProperties(ctx, at.Database)
 	switch {
 	case errors.Is(err, doris.ErrNoDatabase):
-		return fmt.Errorf("src database %s not exists", at.Database)
+		p.Refuse("tables", "src database %s not exists; check its name", at.Database)
 	case errors.Is(err, doris.ErrDenied):
-		return fmt.Errorf("src database %s not exists, or the user %s has no privilege on it; grant SELECT_PRIV, LOAD_PRIV and SHOW_VIEW_PRIV", at.Database, at.User)
-	case err != nil:
-		return err
-	case !p.spec.IsTableJob() && properties["binlog.enable"] != "true":
-		return binlogOff(at)
-	case !p.spec.IsTableJob():
-		return nil
+		p.Refuse("privileges", "src database %s not exists, or the user %s has no privilege on it; grant SELECT_PRIV, LOAD_PRIV and SHOW_VIEW_PRIV", at.Database, at.User)
+	case p.failed("tables", err):
+	case p.spec.IsTableJob():
+		p.database = properties
+		p.sourceTable(ctx)
+	default:
+		if p.database = properties; properties["binlog.enable"] != "true" {
+			p.AddText(job.SeverityError, "binlog", binlogOff(at).Error())
+		}
 	}
+}
+
+func (p *preflight) sourceTable(ctx context.Context) {
+	at := p.spec.Source
 	catalog, err := p.source.TablesByName(ctx, at.Database, at.Table)
-	if err != nil {
-		return err
+	if p.failed("tables", err) {
+		return
 	} else if catalog.Named(at.Table) == nil {
-		return fmt.Errorf("src table %s.%s not exists, or is not an OLAP table", at.Database, at.Table)
+		p.Refuse("tables", "src table %s.%s not exists, or is not an OLAP table; check its name", at.Database, at.Table)
+		return
 	}
 	definition, err := p.source.Definition(ctx, at.Database, at.Table)
-	if err == nil && (!definition.BinlogEnabled() || definition.Properties["light_schema_change"] != "true") {
-		return fmt.Errorf(`src table %s.%s only support property: "binlog.enable" and "light_schema_change" both "true"; set them with ALTER TABLE`, at.Database, at.Table)
+	if !p.failed("tables", err) && (!definition.BinlogEnabled() || definition.Properties["light_schema_change"] != "true") {
+		p.Refuse("binlog", `src table %s.%s only support property: "binlog.enable" and "light_schema_change" both "true"; set them with ALTER TABLE`, at.Database, at.Table)
 	}
-	return err
 }
 
 // distinct refuses a job that would copy something onto itself.
-func (p *preflight) distinct(ctx context.Context) error {
+func (p *preflight) distinct(ctx context.Context) {
 	source, target := p.spec.Source, p.spec.Target
-	if source.Database != target.Database || source.Table != target.Table {
-		return nil
+	if p.database == nil || !p.dest.up || source.Database != target.Database || source.Table != target.Table {
+		return
 	}
 	var identities [2][2]int64
-	for i, c := range []*doris.Cluster{p.source, p.target} {
-		catalog, err := c.TablesByID(ctx, source.Database)
-		if errors.Is(err, doris.ErrNoDatabase) {
-			return nil
-		} else if err != nil {
-			return err
+	for i, s := range p.sides() {
+		catalog, err := s.TablesByID(ctx, source.Database)
+		if errors.Is(err, doris.ErrNoDatabase) || p.failed("tables", err) {
+			return
 		}
-		cluster, err := c.ClusterID(ctx)
-		if err != nil {
-			return err
+		cluster, err := s.ClusterID(ctx)
+		if p.failed("addresses", err) {
+			return
 		}
 		identities[i] = [2]int64{cluster, catalog.DatabaseID}
 	}
 	if identities[0] == identities[1] {
-		return errors.New("src and dest are the same; on one cluster, give dest another database or table")
+		p.Refuse("tables", "src and dest are the same; on one cluster, give dest another database or table")
 	}
-	return nil
 }
 
-func (p *preflight) targetTable(ctx context.Context) error {
-	if !p.spec.IsTableJob() || p.spec.AllowTableExists {
-		return nil
+func (p *preflight) targetTable(ctx context.Context) {
+	if !p.dest.up || p.exists || !p.spec.IsTableJob() || p.spec.AllowTableExists {
+		return
 	}
 	at := p.spec.Target
 	objects, err := p.target.Objects(ctx, at.Database)
-	if errors.Is(err, doris.ErrNoDatabase) {
-		return nil
-	} else if objects[at.Table] != 0 {
-		return fmt.Errorf("dest table %s.%s already exists; set allow_table_exists to replace it", at.Database, at.Table)
+	if !p.failed("tables", unless(doris.ErrNoDatabase, err)) && objects[at.Table] != 0 {
+		p.Refuse("tables", "dest table %s.%s already exists; set allow_table_exists to replace it", at.Database, at.Table)
 	}
-	return err
+}
+
+// mark refuses a new job whose first copy would be past its mark.
+func (p *preflight) mark(ctx context.Context) {
+	if p.exists || p.database == nil || p.spec.StopAt.IsZero() {
+		return
+	}
+	tip, err := p.source.Tip(ctx, p.spec.Source.Database, -1)
+	if !p.failed("delay", err) && p.spec.StopAt.Bars(tip, time.Now()) {
+		p.Refuse("delay", "stop_at %s has passed, and a new job copies the source as it is now; give a later mark", p.spec.StopAt)
+	}
 }

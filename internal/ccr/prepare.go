@@ -22,7 +22,7 @@ func (s *session) prepare(ctx context.Context) error {
 			return err
 		}
 		s.revived = true
-		if s.state.SourceDB != 0 && !s.state.Unverified {
+		if s.state.SourceDB != 0 && !s.state.Unverified && !s.spec.HoldsBack() {
 			// Jobs that move together apply their loads first, and do not all audit at once.
 			s.auditor.next = time.Now().Add(s.spec.ReconcileInterval/4 + rand.N(s.spec.ReconcileInterval/4+1))
 		}
@@ -62,6 +62,7 @@ func (s *session) prepare(ctx context.Context) error {
 		s.state.Obey(order)
 		s.state.LastOrder = order.Number
 	}
+	s.state.WithholdCopies()
 	s.state.Misaligned = true // to sweep, at least
 	return nil
 }

@@ -103,6 +103,14 @@ func (r *reader) collect() {
 	}
 }
 
+// next delivers the next batch, unless the queue is full of records that have to wait.
+func (r *reader) next() <-chan fetched {
+	if len(r.queue) >= recordsAhead {
+		return nil
+	}
+	return r.batches
+}
+
 func (r *reader) take(batch fetched) {
 	r.queue, r.atTip, r.err = append(r.queue, batch.Records...), batch.AtTip, batch.err
 }

@@ -117,25 +117,29 @@ func (s *session) tend(ctx context.Context) error {
 func (s *session) await(ctx context.Context) error {
 	r := s.reader
 	r.collect()
-	if r.caughtUp() && s.state.Cursor() < s.state.Position {
+	released, ripens := s.released()
+	idle := len(released) == 0 && (r.atTip || len(r.queue) > 0)
+	if idle && s.state.Cursor() < s.state.Position {
 		// The job's position can be a BARRIER, which a new master no longer has.
 		s.state.Advance(s.state.Position, 0)
 		return nil
 	}
-	if len(r.queue) > 0 || r.err != nil || s.state.Owing() {
+	if len(released) > 0 || s.readError() != nil || s.state.Owing() || s.state.Changed() {
 		return nil
 	}
-	if r.caughtUp() {
+	if idle || s.state.AtMark() {
 		s.monitor.succeed()
 	}
 	wake := s.auditor.next
-	if !s.copyWake.IsZero() && s.copyWake.Before(wake) {
-		wake = s.copyWake
+	for _, sooner := range []time.Time{s.copyWake, ripens} {
+		if !sooner.IsZero() && sooner.Before(wake) {
+			wake = sooner
+		}
 	}
 	timer := time.NewTimer(time.Until(wake))
 	defer timer.Stop()
 	select {
-	case batch := <-r.batches:
+	case batch := <-r.next():
 		r.take(batch)
 	case <-s.copyEnded:
 	case <-timer.C:

@@ -74,6 +74,8 @@ func (e *Engine) Lag(ctx context.Context, j job.Job, live job.Report) (job.Lag, 
 	switch {
 	case status.State == job.Stopped:
 		return lag, errors.New("the job is desynced")
+	case state.AtMark():
+		return lag, errors.New("the job has stopped at its mark " + state.StoppedAt)
 	case blocked >= 0:
 		t := status.Tables[blocked]
 		return lag, fmt.Errorf("table %s is %s: %s", t.Name, t.State, t.Cause)

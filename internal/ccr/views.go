@@ -13,9 +13,9 @@ import (
 	"github.com/dorisync/dorisync/internal/store"
 )
 
-// syncViews gives the target the source's current views, after a record about one.
+// syncViews gives the target the source's views, after a record about one.
 func (s *session) syncViews(ctx context.Context) error {
-	if !s.state.ViewsDue {
+	if s.state.RipenViews(); !s.state.ViewsDue {
 		return nil
 	}
 	return s.compareViews(ctx, func(names []string) []string { return names })
@@ -38,10 +38,11 @@ func (s *session) auditViews(ctx context.Context) error {
 // compareViews mends the views that are new, and those that choose picks of the others. It
 // waits until the job has caught up, so that the tables which they read are there.
 func (s *session) compareViews(ctx context.Context, choose func(sorted []string) []string) error {
-	if s.state.Copying() || len(s.reader.queue) > 0 && !s.state.InFullCopy {
+	released, _ := s.released()
+	if views, past := s.state.PastViews(); s.state.Copying() || len(released) > 0 && !s.state.InFullCopy || past && views == nil {
 		return nil
 	}
-	source, err := s.source.Objects(ctx, s.spec.Source.Database)
+	source, err := s.sourceObjects(ctx)
 	if err != nil {
 		return err
 	}
@@ -117,7 +118,7 @@ func (s *session) outOfStep(ctx context.Context, names []string) []string {
 	for i, name := range names {
 		if known := s.state.View(name); known.Target != "" {
 			group.Go(func() error {
-				view, sourceErr := s.source.View(ctx, s.spec.Source.Database, name)
+				view, sourceErr := s.sourceView(ctx, name)
 				onTarget, err := s.targetView(ctx, name)
 				if sourceErr == nil && err == nil && known.Source == plan.ViewDigest(view) && known.Target == onTarget {
 					names[i] = ""
@@ -154,7 +155,7 @@ func (s *session) createViews(ctx context.Context, pending []string, target map[
 }
 
 func (s *session) createView(ctx context.Context, name string, exists bool) error {
-	view, err := s.source.View(ctx, s.spec.Source.Database, name)
+	view, err := s.sourceView(ctx, name)
 	if err != nil {
 		return err
 	}

@@ -48,6 +48,7 @@ type Worker struct {
 	noSubTxns bool
 	skippedAt time.Time // when a replica left out of a commit was last reported
 	auditor   auditor
+	undated   map[int64]time.Time // when each waiting record that has no time was first seen
 }
 
 // Start runs a job in the background. j's epoch must be new.
@@ -77,7 +78,8 @@ func (e *Engine) newWorker(j job.Job) *Worker {
 		engine: e, job: j, spec: j.Spec.WithDefaults(), log: e.log.With("job", j.Spec.Name),
 		clusters: e.connect(j.Spec), done: make(chan struct{}),
 		copiers: map[int64]*copier{}, copyEnded: make(chan struct{}, 1),
-		lost: map[plan.LostVersion]bool{}, maxLoads: maxLoads, noSubTxns: j.Spec.NoSubTransactions,
+		undated: map[int64]time.Time{},
+		lost:    map[plan.LostVersion]bool{}, maxLoads: maxLoads, noSubTxns: j.Spec.NoSubTransactions,
 	}
 }
 

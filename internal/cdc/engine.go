@@ -54,33 +54,6 @@ func (e *Engine) target(at job.Endpoint) *doris.Cluster {
 	return doris.Open(e.secrets.Doris("target", at))
 }
 
-// Preflight checks a new job's two sides, and changes nothing. The events warn of what the
-// job cannot see.
-func (e *Engine) Preflight(ctx context.Context, spec job.Spec) ([]job.Event, error) {
-	src, err := e.source(job.Job{Spec: spec})
-	if err != nil {
-		return nil, err
-	}
-	defer src.Close()
-	target := e.target(spec.Target)
-	defer target.Close()
-	warnings, err := src.Check(ctx)
-	if err == nil {
-		var tables []*source.Table
-		if tables, _, err = src.Survey(ctx); err == nil {
-			warnings, err = append(warnings, unusedOptions(spec, tables)...), checkColumns(spec, tables)
-		}
-	}
-	if _, unreachable := target.Objects(ctx, spec.Target.Database); !errors.Is(unreachable, doris.ErrNoDatabase) {
-		err = errors.Join(err, unreachable)
-	}
-	var events []job.Event
-	for _, warning := range warnings {
-		events = append(events, job.Event{Time: time.Now().UTC(), Kind: "warning", Message: warning})
-	}
-	return events, err
-}
-
 // MarkSynced has nothing to do: a CDC job's tables are ordinary ones all along.
 func (e *Engine) MarkSynced(ctx context.Context, j job.Job, _ bool) error {
 	e.WindDown(ctx, j, false)

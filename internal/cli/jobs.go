@@ -19,7 +19,7 @@ func addJobCommands(root *cobra.Command) {
 	const group = "jobs"
 	root.AddGroup(&cobra.Group{ID: group, Title: "Jobs:"})
 	for _, cmd := range []*cobra.Command{
-		createCommand(), listCommand(), statusCommand(), pauseCommand(), resumeCommand(), updateCommand(), resyncCommand(), deleteCommand(),
+		checkCommand(), createCommand(), listCommand(), statusCommand(), pendingCommand(), pauseCommand(), resumeCommand(), updateCommand(), resyncCommand(), deleteCommand(),
 	} {
 		cmd.GroupID = group
 		root.AddCommand(cmd)

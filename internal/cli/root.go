@@ -42,7 +42,9 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	} else if !errors.Is(err, errReported) {
 		fmt.Fprintln(stderr, "dorisync:", err)
 	}
-	if errors.As(err, new(usageError)) {
+	if exit, ok := errors.AsType[exitStatus](err); ok {
+		return exit.status
+	} else if errors.As(err, new(usageError)) {
 		return 2
 	}
 	return 1
@@ -50,3 +52,11 @@ func Main(args []string, stdout, stderr io.Writer) int {
 
 // errReported fails a command that has said all that there is to say.
 var errReported = errors.New("reported")
+
+// An exitStatus fails a command with a status of its own.
+type exitStatus struct {
+	status int
+	error
+}
+
+func (e exitStatus) Unwrap() error { return e.error }

@@ -50,6 +50,8 @@ var dorisSettings = []setting{
 	{"clean-target", "", asSwitch, jobUses, "from Doris: set aside the target's tables that the source lacks"},
 	{"storage-medium", "", asText, jobUses, "from Doris: `RULE` for the target's partitions: adaptive, same, hdd or ssd"},
 	{"require-approval", "", asSwitch, jobUses, "from Doris: a table that needs a recopy waits for 'dorisync resync'"},
+	{"delay", "", asText, jobUses, "from Doris: apply each change only once it is `TIME` old, such as 1h; 0 for no delay"},
+	{"stop-at", "", asText, jobUses, "from Doris: apply nothing at or after this `MARK`, a commit seq or a time with its zone; '' for none"},
 	{"sub-transactions", "", asSwitch, jobUses, "from Doris: =false carries a backlog one load at a time"},
 	{"single-replica-ingest", "", asSwitch, jobUses, "from Doris: one replica downloads each rowset, and passes it on"},
 	{"reuse-binlog-label", "", asSwitch, jobUses, "from Doris: give the target's transactions the source's labels"},

@@ -64,6 +64,7 @@ func factsOf(s job.Status) (facts [][2]string) {
 	if s.Error != nil {
 		add("Error", "%s (since %s)", s.Error.Message, localTime(s.Error.Since))
 	}
+	facts = append(facts, holdbackFacts(s.Holdback)...)
 	add("Lag", "%s", seconds(s.LagSeconds))
 	if !s.SourceTime.IsZero() {
 		add("Reached", "%s", localTime(s.SourceTime))

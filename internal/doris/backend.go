@@ -1,6 +1,7 @@
 package doris
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -34,27 +35,30 @@ func (c *Cluster) ReachBackend(ctx context.Context, b Backend) error {
 }
 
 func backendSetting(ctx context.Context, b Backend, key string) (string, error) {
-	url := fmt.Sprintf("http://%s/api/show_config?conf_item=%s", b.HTTP, key)
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
-	if err != nil {
-		return "", err
-	}
-	res, err := directHTTP.Do(req)
-	if err != nil {
-		return "", err
-	}
-	defer res.Body.Close()
-	if res.StatusCode != http.StatusOK {
-		return "", errors.New(res.Status)
-	}
-	var settings [][]string // name, type, value, mutable
-	if err := json.NewDecoder(io.LimitReader(res.Body, 1<<20)).Decode(&settings); err != nil {
-		return "", err
-	}
+	settings, err := backendConfig(ctx, b, "?conf_item="+key)
 	for _, s := range settings {
 		if len(s) > 2 && s[0] == key {
 			return s[2], nil
 		}
 	}
-	return "", fmt.Errorf("it has no setting %s", key)
+	return "", cmp.Or(err, fmt.Errorf("it has no setting %s", key))
+}
+
+// backendConfig returns the name, the type and the value of each setting.
+func backendConfig(ctx context.Context, b Backend, query string) (settings [][]string, _ error) {
+	url := fmt.Sprintf("http://%s/api/show_config%s", b.HTTP, query)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
+	if err != nil {
+		return nil, err
+	}
+	res, err := directHTTP.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer res.Body.Close()
+	if res.StatusCode != http.StatusOK {
+		return nil, errors.New(res.Status)
+	}
+	err = json.NewDecoder(io.LimitReader(res.Body, 1<<20)).Decode(&settings)
+	return settings, err
 }

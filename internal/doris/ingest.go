@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dorisync/dorisync/internal/doris/wire"
@@ -24,6 +25,8 @@ type Ingest struct {
 	// Followers, if any, copy the rowset from To instead of from the source.
 	Followers []Backend
 	Timeout   time.Duration
+	// Dropped says that the source no longer lists the tablet. If a BE has erased it, that is ErrNoBinlog.
+	Dropped bool
 }
 
 // Ingest returns once in.To holds the rowset, with the ids of the followers that hold it
@@ -32,6 +35,12 @@ type Ingest struct {
 // After ErrUnreachable the ingest may still be running, and must not be repeated in the
 // same transaction: the two would race for the delete bitmap. Any other failure is over.
 func (c *Cluster) Ingest(ctx context.Context, in Ingest) (followers []int64, err error) {
+	defer func() {
+		// A download passes on only the status of the source BE's "tablet is not exist".
+		if e, ok := errors.AsType[*Error](err); ok && in.Dropped && strings.Contains(e.Message, "error: 500") {
+			e.kinds = append(e.kinds, ErrNoBinlog)
+		}
+	}()
 	ctx, cancel := bound(ctx, in.Timeout)
 	defer cancel()
 	req := &wire.IngestBinlogRequest{
@@ -100,5 +109,5 @@ func lacksBinlog(ctx context.Context, in Ingest) bool {
 		return false
 	}
 	defer res.Body.Close()
-	return res.StatusCode == http.StatusNotFound
+	return res.StatusCode == http.StatusNotFound || in.Dropped && res.StatusCode == http.StatusInternalServerError
 }

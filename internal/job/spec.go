@@ -32,6 +32,10 @@ type Spec struct {
 	NoSubTransactions   bool `json:"no_sub_transactions,omitempty"`
 	SingleReplicaIngest bool `json:"single_replica_ingest,omitempty"`
 
+	// Delay is how old a record has to be before it is applied.
+	Delay  time.Duration `json:"delay,omitempty"`
+	StopAt StopAt        `json:"stop_at,omitzero"`
+
 	CopyBatchTables   int           `json:"copy_batch_tables,omitempty"`
 	ReconcileInterval time.Duration `json:"reconcile_interval,omitempty"`
 	StallAfter        time.Duration `json:"stall_after,omitempty"`

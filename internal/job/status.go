@@ -30,6 +30,8 @@ type Status struct {
 	Copies          Copies        `json:"copies"`
 	// Held is what the job has in the ledger.
 	Held Held `json:"held"`
+	// Holdback is nil for a job with neither a delay nor a mark.
+	Holdback *Holdback `json:"holdback,omitempty"`
 	// Stream is nil for a job between two Doris clusters.
 	Stream *Stream `json:"stream,omitempty"`
 	// Verified is nil until the job's first verify or audit.
@@ -66,6 +68,8 @@ type Health string
 const (
 	HealthCopying   Health = "copying"
 	HealthStreaming Health = "streaming"
+	HealthDelayed   Health = "delayed" // streaming, but behind on purpose
+	HealthAtMark    Health = "at_mark" // all before its stop_at is applied, and nothing after
 	HealthRepairing Health = "repairing"
 	HealthDegraded  Health = "degraded" // something waits for the operator
 	HealthStalled   Health = "stalled"

@@ -30,7 +30,7 @@ type cdcRun struct {
 }
 
 var cdcCommands = extend(commands, []string{
-	"job", "recycle", "post", "fault", "refuse", "await", "clear", "release", "kill", "restart", "failover", "node", "store",
+	"job", "check", "recycle", "post", "fault", "refuse", "await", "clear", "release", "kill", "restart", "failover", "node", "store",
 	"sync", "expect", "recount", "copies", "patience", "needs",
 }, map[string]command{
 	"table":  sourceTableCommand,
@@ -61,7 +61,7 @@ var cdcCommands = extend(commands, []string{
 })
 
 var cdcChecks = extend(checks, []string{
-	"definition", "kept", "health", "state", "error", "event", "copies", "lag", "reply", "ledger", "owner", "shares", "log", "calls", "stat",
+	"definition", "printed", "kept", "health", "state", "error", "event", "copies", "lag", "reply", "ledger", "owner", "shares", "log", "calls", "stat",
 }, map[string]func(*plan, *args) check{
 	"rows":         selectedRowsCheck,
 	"values":       selectedValuesCheck,

@@ -24,6 +24,7 @@ var checks = map[string]func(*plan, *args) check{
 	"tables":     tablesCheck,
 	"kept":       keptCheck,
 	"answer":     answerCheck,
+	"printed":    printedCheck,
 
 	"health":   healthCheck,
 	"state":    stateCheck,

@@ -25,7 +25,7 @@ func onStatus(look func(*status) (any, bool)) check {
 }
 
 func healthCheck(_ *plan, a *args) check {
-	want := a.oneOf("copying", "streaming", "repairing", "degraded", "stalled", "paused", "stopped", "finished")
+	want := a.oneOf("copying", "streaming", "repairing", "degraded", "stalled", "paused", "stopped", "finished", "delayed", "at_mark")
 	return onStatus(func(s *status) (any, bool) { return s.Health, s.Health == want })
 }
 

@@ -81,6 +81,11 @@ var commands = map[string]command{
 	"recopy":   recopyCommand,
 	"post":     postCommand,
 	"recycle":  recycleCommand,
+	"check":    checkCommand,
+	"set":      onJobCommand("update"),
+	"pending":  onJobCommand("pending"),
+	"stop-at":  stopAtCommand,
+	"audited":  simple(awaitAudits),
 	"rescue":   rescueCommand,
 
 	"fault":     faultCommand,

@@ -41,6 +41,8 @@ type run struct {
 		backups int
 		copies  copyCounts
 	}
+
+	printed string // by the last command that operate ran
 }
 
 // Failure is the error of a case that failed.

@@ -100,9 +100,15 @@ func (a *alteration) replacePartitions(c *binlog.ReplacePartitions) error {
 		for i := len(temp) - 1; i >= 0; i-- {
 			if temp[i].Hollow {
 				old[i].SourceID, hollow = temp[i].SourceID, append(hollow, temp[i])
+				a.miss(a.table, old[i], a.Position+1)
 				old, temp = slices.Delete(old, i, i+1), slices.Delete(temp, i, i+1)
 				a.touch(a.table)
 			}
+		}
+	}
+	for _, p := range temp {
+		if p.Hollow {
+			a.miss(a.table, p, a.Position+1)
 		}
 	}
 	if len(temp) > 0 {

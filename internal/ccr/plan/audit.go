@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/doris/wire"
@@ -26,6 +27,7 @@ type Audit struct {
 	// Suspects are the findings of the audit before.
 	Suspects map[string]bool
 
+	taken     time.Time
 	renamed   bool
 	disturbed map[int64]bool
 	versions  map[*Partition]int64 // ours, when the catalog was read
@@ -38,6 +40,7 @@ func (t *Table) HasUnknownPartitions(source *wire.TableMeta) bool {
 
 // BeginAudit has an audit wait for the job to catch up with it.
 func (s *State) BeginAudit(a *Audit) {
+	a.taken = s.Now()
 	a.disturbed, a.versions = map[int64]bool{}, map[*Partition]int64{}
 	for _, t := range s.Tables {
 		if t.State == job.TableStreaming {
@@ -69,7 +72,7 @@ type finding struct {
 // the findings that the next audit has to confirm.
 func (s *State) ConcludeAudit() (suspects map[string]bool, concluded bool) {
 	a := s.audit
-	if a == nil || s.Cursor() < a.Tip {
+	if a == nil || s.Cursor() < a.Tip || !s.ripe(a.Tip, a.taken) {
 		return nil, false
 	}
 	s.audit = nil

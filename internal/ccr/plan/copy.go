@@ -179,6 +179,7 @@ func (s *State) partitionsCopied(t *Table, result Copied) {
 	for name, from := range result.Source.Partitions {
 		if p := t.Target.partition(name, false); p != nil {
 			p.Version, p.Barrier, p.Stale = from.Version, result.Barrier, false
+			delete(t.Target.Missed, p.ID)
 		}
 	}
 	if len(result.Source.Partitions) > 0 {

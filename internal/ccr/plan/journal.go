@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dorisync/dorisync/internal/job"
@@ -13,6 +14,8 @@ import (
 //	progress                      Progress
 //	table/<source id>             Table
 //	partition/<target table>/<id> Partition
+//	partition/origin/<source id>  origin
+//	partition/views/<time>        Sighting
 //	view/<name>                   View
 const (
 	progressItem = "progress"
@@ -124,6 +127,7 @@ func Restore(j job.Job, items map[string][]byte) (*State, error) {
 			return nil, fmt.Errorf("the stored item %s is damaged: %w", item, err)
 		}
 	}
+	slices.SortFunc(s.sightings, func(a, b Sighting) int { return a.At.Compare(b.At) })
 	for id, m := range s.mirrors() {
 		m.Partitions = map[int64]*Partition{}
 		for _, p := range s.stored[id] {
@@ -134,6 +138,9 @@ func Restore(j job.Job, items map[string][]byte) (*State, error) {
 }
 
 func (s *State) load(item string, body []byte) error {
+	if strings.HasPrefix(item, originItems) || strings.HasPrefix(item, sightingItems) {
+		return s.loadPast(item, body)
+	}
 	switch kind, key, _ := strings.Cut(item, "/"); kind {
 	case progressItem:
 		return json.Unmarshal(body, &s.Progress)
@@ -159,4 +166,15 @@ func (s *State) load(item string, body []byte) error {
 		return err
 	}
 	return nil
+}
+
+func (s *State) loadPast(item string, body []byte) error {
+	if strings.HasPrefix(item, sightingItems) {
+		s.sightings = append(s.sightings, Sighting{})
+		return json.Unmarshal(body, &s.sightings[len(s.sightings)-1])
+	}
+	o := &origin{}
+	err := json.Unmarshal(body, o)
+	s.origins[o.Partition.ID] = o
+	return err
 }

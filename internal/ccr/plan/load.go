@@ -182,14 +182,10 @@ func (l *Loader) write(t *Table, seq int64, p binlog.UpsertPartition, written []
 	source, target := layout.source[p.ID], layout.byRange[rangeKey{doris.NormalRange(p.Range), p.Temp}]
 	switch {
 	case source == nil:
-		// Its rows are gone at the source. The record of that lies ahead, or else an audit finds
+		// The source has dropped it. The record of that lies ahead, or else an audit finds
 		// that there is none. The lists of dropped ids cannot tell the two apart: they miss the
 		// temporary partitions of a truncated table, and a restart costs them the replaced ones.
-		if target != nil && target.Temp {
-			target.Hollow = true
-			s.touchPartition(t.Target, target)
-		}
-		return nil, nil
+		return l.salvage(t, seq, p, target, written), nil
 	case target == nil && p.Temp:
 		return nil, nil // older than the copy; the table is recopied if this ever replaces anything
 	case target == nil || target.SourceID != 0 && target.SourceID != p.ID:

@@ -113,7 +113,7 @@ func (s *State) bequeath(t, heir *Table) {
 	heir.Target, t.Target = t.Target, nil
 	if heir.Create != "" {
 		s.recopy(heir, "the table was dropped and created again")
-	} else if !heir.Repair.Ordered && heir.State == job.TableRepairing && (heir.Target.Foreign || s.spec.RequireApproval) {
+	} else if !heir.Repair.Ordered && heir.State == job.TableRepairing && (heir.Target.Foreign || s.needsApproval(heir)) {
 		s.Copies.Table-- // it has not begun, and now it will not
 		s.recopy(heir, heir.Cause)
 	}

@@ -27,7 +27,7 @@ func (s *State) recopy(t *Table, cause string) {
 	switch {
 	case t.Target != nil && t.Target.Foreign:
 		s.stop(t, job.TableHalted, HoldForeign, "someone else changed the table on the target; order a recopy to overwrite it")
-	case s.spec.RequireApproval && t.Target != nil:
+	case s.needsApproval(t):
 		s.stop(t, job.TableAwaitingApproval, "", cause)
 		s.Note("approval_needed", t.Label(), "%s; order a recopy to go on", cause)
 	default:
@@ -68,7 +68,7 @@ func backoff(attempt int, first time.Duration) time.Duration {
 // needs the table to have one name on both sides, and blocks their readers. So a table
 // with no other partitions is copied whole.
 func (s *State) healPartitions(t *Table, cause string, partitions ...*Partition) {
-	inPlace := len(partitions) < len(t.Target.Partitions) && t.Name == t.Target.Name && !s.spec.RequireApproval
+	inPlace := len(partitions) < len(t.Target.Partitions) && t.Name == t.Target.Name && !s.needsApproval(t)
 	for _, p := range t.Target.Partitions {
 		inPlace = inPlace && !p.Temp
 	}

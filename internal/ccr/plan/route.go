@@ -29,7 +29,10 @@ type rangeKey struct {
 }
 
 // Route pairs a source tablet with the target tablet of the same index and bucket.
-type Route struct{ Source, Target *wire.TabletMeta }
+type Route struct {
+	Source, Target *wire.TabletMeta
+	Salvaged       bool // Source is as it was last seen, before its partition was dropped
+}
 
 // NewLayout pairs a table's two sides. source is nil if the table is gone, and must have
 // been read after the records that the layout will serve were written.

@@ -37,6 +37,9 @@ type State struct {
 	job   job.Job
 	spec  job.Spec
 	audit *Audit // the one that waits for the job to catch up with it
+
+	origins   map[int64]*origin // by source partition id
+	sightings []Sighting        // oldest first
 	journal
 }
 
@@ -67,6 +70,9 @@ type Progress struct {
 	Unverified bool      `json:"unverified,omitempty"`
 	Warning    string    `json:"warning,omitempty"`
 	WarningAt  time.Time `json:"warning_at,omitzero"`
+
+	// StoppedAt is the mark that the job has reached.
+	StoppedAt string `json:"stopped_at,omitempty"`
 
 	// Heritage is set from a takeover until the job has checked it against the clusters.
 	Heritage *Heritage `json:"heritage,omitempty"`
@@ -101,6 +107,7 @@ func New(j job.Job) *State {
 		Now:      time.Now,
 		job:      j,
 		spec:     j.Spec.WithDefaults(),
+		origins:  map[int64]*origin{},
 		journal:  newJournal(),
 	}
 }

@@ -13,7 +13,7 @@ import (
 func (s *State) Status(failure *job.Failure) job.Status {
 	status := job.Status{
 		Name: s.spec.Name, Kind: job.Doris, State: s.job.State(), CommitSeq: s.Settled, SourceTime: doris.Time(s.SourceMillis).UTC(),
-		Error: failure, Tables: s.tableStatuses(), Copies: s.Copies,
+		Error: failure, Tables: s.tableStatuses(), Copies: s.Copies, Holdback: s.holdback(),
 		Progress: job.Progress{
 			TableJob: s.spec.IsTableJob(), Attempted: s.Position, Obeyed: s.LastOrder, Created: s.job.Created,
 			FullCopy: s.FullCopyAt, Repair: s.RepairAt, Streaming: s.StreamingAt, LastLoad: s.LoadAt,
@@ -29,6 +29,7 @@ func (s *State) Status(failure *job.Failure) job.Status {
 	if status.Error == nil && s.Warning != "" {
 		status.Error = &job.Failure{Message: s.Warning, Since: s.WarningAt}
 	}
+	status.Error = cmp.Or(status.Error, s.caveat())
 	return status
 }
 
@@ -64,12 +65,16 @@ func (s *State) health(status job.Status) job.Health {
 		return job.HealthCopying
 	case s.ordered(job.CopyTable) || s.ordered(job.RetryCopy):
 		return job.HealthRepairing
-	case status.Has(job.TableHalted, job.TableGone, job.TableAwaitingApproval) || s.Warning != "":
+	case status.Has(job.TableHalted, job.TableGone, job.TableAwaitingApproval) || s.Warning != "" || s.caveat() != nil:
 		return job.HealthDegraded
 	case status.Progress.InFullCopy || status.Has(job.TableCopying):
 		return job.HealthCopying
 	case status.Has(job.TableRepairing) || s.Unverified:
 		return job.HealthRepairing
+	case s.AtMark():
+		return job.HealthAtMark
+	case s.spec.Delay > 0:
+		return job.HealthDelayed
 	}
 	return job.HealthStreaming
 }
@@ -83,6 +88,9 @@ func (s *State) tableStatuses() []job.TableStatus {
 		}
 		if s.spec.IsTableJob() {
 			status.Name = s.Follows
+		}
+		if note, _ := s.tableCaveat(t); note != "" {
+			status.Cause = note
 		}
 		if t.Behind {
 			status.State, status.Cause = job.TableRepairing, fmt.Sprintf("catching up from commit seq %d", t.Seq)

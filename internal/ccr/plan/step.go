@@ -141,6 +141,7 @@ func (s *State) absorb(t *Table, step Step, after Outcome) {
 		}
 		if slices.Contains(step.Emptied, p.ID) {
 			p.SourceID = 0 // some versions keep a partition that is empty already
+			delete(m.Missed, p.ID)
 		}
 		p.Temp = p.Temp && !slices.Contains(step.Promoted, p.ID)
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"time"
 
 	"github.com/dorisync/dorisync/internal/doris"
@@ -85,6 +86,9 @@ type Mirror struct {
 	Indexes map[int64]string `json:"indexes,omitempty"`
 	Rollups []string         `json:"rollups,omitempty"`
 
+	// Missed has, by partition id, the first load that was passed over because its rows were gone.
+	Missed map[int64]int64 `json:"missed,omitempty"`
+
 	// Inherited says that ccr-syncer made the table, and that Tolerated has yet to be found out.
 	Inherited bool `json:"inherited,omitempty"`
 	// Foreign says that somebody else has changed the table.
@@ -154,6 +158,7 @@ func (m *Mirror) observe(o Observed) {
 		partitions[p.ID] = p
 	}
 	m.Partitions = partitions
+	maps.DeleteFunc(m.Missed, func(id, _ int64) bool { return partitions[id] == nil })
 }
 
 // partition finds a partition by its name at the source. That of an unpartitioned table
