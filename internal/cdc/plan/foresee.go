@@ -12,6 +12,7 @@ func Foresee(spec job.Spec, tables []*source.Table, target Target) (map[string]s
 	if err != nil {
 		return nil, err
 	}
+	s.Unique = func() string { return "" } // no step is performed
 	s.Begin("", "", tables)
 	causes := map[string]string{}
 	for _, t := range s.Sorted() {
