@@ -64,7 +64,7 @@ type Stream struct {
 // Health sums a job up in one word.
 type Health string
 
-// The healths of a job, of which only HealthStreaming means that the target is right.
+// The healths of a job, of which only HealthStreaming means that the target is right and current.
 const (
 	HealthCopying   Health = "copying"
 	HealthStreaming Health = "streaming"
@@ -77,6 +77,11 @@ const (
 	HealthStopped   Health = "stopped"
 	HealthFinished  Health = "finished" // a job that takes only a snapshot has done so
 )
+
+// Sound reports whether the target is what the job means it to be.
+func (h Health) Sound() bool {
+	return slices.Contains([]Health{HealthStreaming, HealthDelayed, HealthAtMark, HealthFinished}, h)
+}
 
 // TableStatus is how one table or view is doing.
 type TableStatus struct {

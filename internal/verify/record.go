@@ -115,7 +115,7 @@ func (r *Record) Qualify(status *job.Status) {
 		shown.Phase, shown.Done, shown.Total = v.Phase, v.Done, v.Total
 	}
 	status.Verified = &shown
-	if err := r.Err(); err != nil && (status.Health == job.HealthStreaming || status.Health == job.HealthFinished) {
+	if err := r.Err(); err != nil && status.Health.Sound() {
 		status.Health = job.HealthDegraded
 		status.Error = cmp.Or(status.Error, &job.Failure{Message: err.Error(), Since: shown.Differences[0].Found})
 		if shown.Phase == job.PhaseRepairing || shown.Phase == job.PhaseRechecking {
