@@ -145,7 +145,7 @@ func (p *preflight) placement(ctx context.Context) {
 	}
 	if p.spec.ReplicationNum > alive {
 		p.Refuse("placement", "replication %d exceeds available BE %d; lower replication_num", p.spec.ReplicationNum, alive)
-	} else if n := replicasOf(p.spec.ReplicationAllocation); n > alive {
+	} else if n := allocated(p.spec.ReplicationAllocation); n > alive {
 		p.Warn("placement", "replication_allocation asks for %d replicas, and the dest cluster has %d live BEs; lower it, or add BEs", n, alive)
 	}
 	if p.spec.Medium != job.MediumHDD && p.spec.Medium != job.MediumSSD {
@@ -166,8 +166,8 @@ func (p *preflight) lacksMedium(ctx context.Context, medium string) (bool, error
 	return err == nil && media[medium] == 0 && media[""] == 0, err
 }
 
-// replicasOf adds up an allocation such as "tag.location.a: 2, tag.location.b: 1".
-func replicasOf(allocation string) (total int) {
+// allocated adds up an allocation such as "tag.location.a: 2, tag.location.b: 1".
+func allocated(allocation string) (total int) {
 	for part := range strings.SplitSeq(allocation, ",") {
 		_, count, _ := strings.Cut(part, ":")
 		var n int

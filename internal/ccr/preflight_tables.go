@@ -149,7 +149,7 @@ func (p *preflight) judgePlacement(ctx context.Context) {
 		return
 	}
 	crowded := func(t *surveyed) bool {
-		return int64(replicasOf(t.definition.Properties["replication_allocation"])) > alive
+		return int64(allocated(t.definition.Properties["replication_allocation"])) > alive
 	}
 	if names := p.named(crowded); names != "" && p.spec.Allocation() == "" {
 		p.Warn("placement", "these tables have more replicas than the dest cluster's %d live BEs: %s; set replication_num, or add BEs", alive, names)
