@@ -138,13 +138,13 @@ func (d *database) checkDump(ctx context.Context) error {
 }
 
 func (i *inspection) checkTables() {
-	definitions, err := i.definitions()
+	c, err := i.catalog()
 	if err != nil {
 		i.faults = append(i.faults, err)
 		return
 	}
 	var tables []*source.Table
-	for _, t := range i.describe(definitions, "") {
+	for _, t := range i.describe(c.tables, "") {
 		if t.Shadow {
 			i.warn("table %s is named like the work table of an online schema change, and is left out; if it is none, change the job's shadow_tables", t.Name)
 		} else {

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/dorisync/dorisync/internal/cdc/source"
+	"github.com/dorisync/dorisync/internal/dbserver"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -157,4 +159,33 @@ func TestSurveyIsExactAmidDDL(t *testing.T) {
 			equal(t, columns, len(slices.DeleteFunc(slices.Clone(alters), func(alter source.Position) bool { return !f.Reached(at, alter) })))
 		}
 	}, both...)
+}
+
+func TestRestlessTablesCostNoPassOverTheOthers(t *testing.T) {
+	on(t, func(t *testing.T, f *fixture) {
+		f.exec(plainTable, "CREATE TABLE calm LIKE t", "CREATE TABLE c0 LIKE t")
+		must(t, f.Source.(*database).with(f.ctx(), func(s *session) error {
+			c, err := s.catalog()
+			must(t, err)
+			const last = 2 * surveyPasses
+			heads := 0
+			at, err := c.pin(func() (source.Position, error) {
+				if heads++; heads <= last {
+					f.exec(fmt.Sprintf("ALTER TABLE t ADD c%d INT", heads), fmt.Sprintf("RENAME TABLE c%d TO c%d", heads-1, heads))
+				}
+				return source.Position(strconv.Itoa(heads)), nil
+			})
+			must(t, err)
+			equal(t, source.Position(strconv.Itoa(heads)), at)
+			equal(t, []string{fmt.Sprint("c", last), "calm", "t"}, slices.Sorted(maps.Keys(c.tables)))
+			mentions(t, c.tables["t"].text, fmt.Sprint("c", last))
+
+			refused(t, errRestless, errOf(c.pin(func() (source.Position, error) {
+				heads++
+				f.exec(fmt.Sprintf("ALTER TABLE t COMMENT '%d'", heads))
+				return "", nil
+			})))
+			return nil
+		}))
+	}, dbserver.MariaDB)
 }
