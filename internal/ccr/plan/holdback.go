@@ -104,7 +104,8 @@ func (s *State) needsApproval(t *Table) bool {
 // One in place has already overwritten its partitions, and goes on.
 func (s *State) WithholdCopies() {
 	for _, t := range s.Sorted() {
-		if s.spec.HoldsBack() && t.State == job.TableRepairing && !t.Repair.Ordered && !t.Repair.Partial && s.needsApproval(t) {
+		r := t.Repair
+		if s.spec.HoldsBack() && t.State == job.TableRepairing && !r.Ordered && !r.Approved && !r.Partial && s.needsApproval(t) {
 			s.recopy(t, t.Cause)
 		}
 	}

@@ -60,6 +60,8 @@ const (
 // Repair is a table's pending copy, its first one included.
 type Repair struct {
 	Ordered bool `json:"ordered,omitempty"` // by the operator, so it may displace foreign rows
+	// Approved says that the operator wants the copy, though not over foreign rows.
+	Approved bool `json:"approved,omitempty"`
 	// Partial restricts the copy to the partitions that are Stale.
 	Partial    bool         `json:"partial,omitempty"`
 	Copy       int64        `json:"copy,omitempty"` // the Copy that is at work on it

@@ -34,6 +34,7 @@ func (s *State) mend(o job.Order) {
 	}
 	if o.Approved && t.State == job.TableAwaitingApproval {
 		s.beginCopy(t, cause)
+		t.Repair.Approved = true
 	}
 }
 
