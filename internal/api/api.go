@@ -34,6 +34,7 @@ func Handler(node *fleet.Node, version string, guard Guard, options ...Option) h
 	mux.HandleFunc("GET /api/v1/nodes", s.nodes)
 	s.jobRoutes(mux)
 	s.checkRoutes(mux)
+	s.verifyRoutes(mux)
 	return guard.Protect(mux)
 }
 

@@ -32,6 +32,7 @@ type createRequest struct {
 	ReconcileInterval     string   `json:"reconcile_interval"`
 	StallAfter            string   `json:"stall_after"`
 	holdback
+	verifyOptions
 }
 
 // The ports are strings, and a number is refused, as in ccr-syncer.
@@ -79,6 +80,9 @@ func (r createRequest) spec() (spec job.Spec, err error) {
 		return spec, err
 	}
 	if spec.Target, err = r.Dest.parse("dest"); err != nil {
+		return spec, err
+	}
+	if err := r.verifyOptions.applyTo(&spec.Verify); err != nil {
 		return spec, err
 	}
 	if spec.ReconcileInterval, err = duration("reconcile_interval", r.ReconcileInterval); err != nil {

@@ -23,6 +23,7 @@ type definition struct {
 	options
 	holdback
 	cdcOptions
+	verifyOptions
 }
 
 // spec returns the job that the definition creates.
@@ -115,7 +116,8 @@ func relocate(e *job.Endpoint, next job.Endpoint) {
 }
 
 func (d definition) applyTo(spec *job.Spec) error {
-	if err := cmp.Or(d.Source.applyTo(&spec.Source, "src"), d.Target.applyTo(&spec.Target, "dest"), d.options.applyTo(spec), d.holdback.applyTo(spec)); err != nil {
+	if err := cmp.Or(d.Source.applyTo(&spec.Source, "src"), d.Target.applyTo(&spec.Target, "dest"),
+		d.options.applyTo(spec), d.holdback.applyTo(spec), d.verifyOptions.applyTo(&spec.Verify)); err != nil {
 		return err
 	}
 	if spec.CDC != nil {
@@ -131,7 +133,7 @@ func (d definition) applyTo(spec *job.Spec) error {
 func definitionOf(spec job.Spec) definition {
 	spec = spec.WithDefaults()
 	d := definition{
-		Name: spec.Name, From: spec.From().String(), To: spec.To().String(), options: optionsOf(spec), holdback: holdbackOf(spec),
+		Name: spec.Name, From: spec.From().String(), To: spec.To().String(), options: optionsOf(spec), holdback: holdbackOf(spec), verifyOptions: verifyOptionsOf(spec),
 		Source: login{HostMapping: spec.Source.HostMapping}, Target: login{HostMapping: spec.Target.HostMapping},
 	}
 	if spec.CDC != nil {

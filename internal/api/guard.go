@@ -31,6 +31,7 @@ var readable = map[string]bool{
 	"GET /api/v1/nodes": true, "GET /api/v1/recycler": true,
 	"GET /api/v1/jobs": true, "GET /api/v1/jobs/{name}": true, "GET /api/v1/jobs/{name}/settings": true,
 	"GET /api/v1/jobs/{name}/pending": true,
+	"GET /api/v1/jobs/{name}/verify":  true, "GET /api/v1/jobs/{name}/repair": true,
 }
 
 // A Guard decides who may call which route. The zero value lets in all but foreign web pages.

@@ -9,7 +9,7 @@ const (
 )
 
 // allSettings are in the order of --help.
-var allSettings = slices.Concat(commonSettings, cdcSettings, dorisSettings, loginSettings("source", anyUse), loginSettings("target", jobUses), dorisLoginSettings)
+var allSettings = slices.Concat(commonSettings, cdcSettings, dorisSettings, verifySettings, loginSettings("source", anyUse), loginSettings("target", jobUses), dorisLoginSettings)
 
 var commonSettings = []setting{
 	{"from", "", asText, anyUse, "the source's `URL`, as SCHEME://USER@HOST:PORT/DATABASE"},

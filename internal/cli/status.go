@@ -84,6 +84,9 @@ func factsOf(s job.Status) (facts [][2]string) {
 			add("Loads", "one-phase, since this Doris refuses two; the fence against a displaced node is weaker")
 		}
 	}
+	if s.Verified != nil {
+		add("Verified", "%s", verifiedOf(*s.Verified))
+	}
 	if s.Held.Count > 0 {
 		add("Recycler", "%d entries, %s", s.Held.Count, byteSize(s.Held.Bytes))
 	}

@@ -100,9 +100,10 @@ func forgetCommand(p *plan, a *args) action {
 
 func configureCommand(p *plan, a *args) action {
 	settings := agent.Settings{AsyncIngest: a.flag("async-ingest"), SingleReplicaIngest: a.flag("single-replica-ingest"), DisableBinlog: a.flag("no-binlog")}
+	settings.SwallowBitmapFailure = a.flag("swallow-bitmap-failure")
 	where := p.selection(a.side(), a)
 	if where.table != "" {
-		a.fail("want async-ingest, single-replica-ingest or no-binlog, not %q", where.table)
+		a.fail("want async-ingest, single-replica-ingest, swallow-bitmap-failure or no-binlog, not %q", where.table)
 	}
 	return func(ctx context.Context, r *run) error {
 		return where.each(ctx, r, func(be agent.Client, _ agent.Scope) error {

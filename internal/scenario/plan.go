@@ -88,6 +88,11 @@ var commands = map[string]command{
 	"audited":  simple(awaitAudits),
 	"rescue":   rescueCommand,
 
+	"verify":   verifyCommand("verify"),
+	"repair":   verifyCommand("repair"),
+	"verifies": verifiesCommand,
+	"tamper":   tamperCommand,
+
 	"fault":     faultCommand,
 	"refuse":    refuseCommand,
 	"disguise":  disguiseCommand,

@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+const (
+	// A command that waits asks at first this often, and then ever less, up to once in slowestPoll.
+	firstPoll, slowestPoll = 20 * time.Millisecond, time.Second
+	// progressEvery is how often it says how far the verify has come.
+	progressEvery = 2 * time.Second
+	// restartPatience is how long it waits for a daemon that has gone, since the verify goes on after a restart.
+	restartPatience = time.Minute
+)
+
+// A verifyCommand is verify or repair.
+type verifyCommand struct {
+	*jobCommand
+	depth                string
+	tables               []string
+	load                 int
+	noWait, show, cancel bool
+}
+
+func newVerifyCommand(cmd *cobra.Command, start func(c *verifyCommand, name string) (job.Verification, error)) *cobra.Command {
+	c := &verifyCommand{jobCommand: newJobCommand(cmd, 1, 1)}
+	flags := cmd.Flags()
+	flags.StringVar(&c.depth, "depth", string(job.DepthChecksums), "`WHAT` to compare: catalog, counts, checksums, or keys (only look for duplicates)")
+	flags.StringSliceVar(&c.tables, "table", nil, "only the `TABLES` with these names or patterns on the source")
+	flags.IntVar(&c.load, "load", 100, "compare for at most this `PERCENT` of the time, and rest in between")
+	flags.BoolVar(&c.noWait, "no-wait", false, "return at once, with status 0 unless it has ended")
+	flags.BoolVar(&c.show, "show", false, "start nothing, and follow or print the job's latest verify")
+	flags.BoolVar(&c.cancel, "cancel", false, "end the one that is under way")
+
+	// Status 1 says that the sides differ, so no other failure may have it.
+	checkArgs := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error { return couldNotTell(checkArgs(cmd, args)) }
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return couldNotTell(cmd.Root().FlagErrorFunc()(cmd, err)) })
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		v, err := c.obtain(args[0], start)
+		if err == nil {
+			err = c.print(v)
+		}
+		switch {
+		case err != nil:
+			return couldNotTell(err)
+		case c.cancel || !v.Over() || v.Verdict == job.Equal:
+			return nil
+		case v.Verdict == job.Different:
+			return errReported
+		}
+		return couldNotTell(errors.New("not all of the job was verified"))
+	}
+	return cmd
+}
+
+// couldNotTell gives an error the exit status 2.
+func couldNotTell(err error) error {
+	if err == nil {
+		return nil
+	}
+	return usageError{err}
+}
+
+func verifyJobCommand() *cobra.Command {
+	return newVerifyCommand(&cobra.Command{
+		Use:   "verify JOB",
+		Short: "Prove that the target equals the source",
+		Long: "Compare the target with the source while writes go on. The checksums are computed inside the databases.\n" +
+			"The verify runs in the daemon, and goes on if this command is interrupted.\n\n" +
+			"Exit status: 0 equal, 1 different, 2 could not tell.",
+		Example: "  dorisync verify shop\n  dorisync verify shop --depth counts --table 'orders*'\n  dorisync verify shop --load 10 --no-wait\n  dorisync verify shop --show",
+	}, func(c *verifyCommand, name string) (job.Verification, error) { return c.start(name, "verify") })
+}
+
+func repairCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "repair JOB",
+		Short: "Copy again what differs, and verify it",
+		Long: "Verify, copy again the partitions or tables that differ, and verify those once more. A partition cannot be read\n" +
+			"while it is restored. A table that someone else wrote to is replaced, and kept for a time (see 'dorisync recycle').\n\n" +
+			"Exit status: 0 equal now, 1 still different, 2 could not tell.",
+		Example: "  dorisync repair shop\n  dorisync repair shop --table orders --yes",
+	}
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask for confirmation")
+	return newVerifyCommand(cmd, func(c *verifyCommand, name string) (job.Verification, error) {
+		if *yes {
+			return c.start(name, "repair")
+		}
+		v, err := c.start(name, "verify")
+		if err == nil {
+			v, err = c.await(name, v)
+		}
+		if err != nil || v.Verdict != job.Different {
+			return v, err
+		}
+		printDifferences(cmd.ErrOrStderr(), "Different", v.Differences)
+		if err := confirm(cmd, repairQuestion(v.Differences)); err != nil {
+			return v, fmt.Errorf("%w; add --yes to repair without being asked", err)
+		}
+		c.tables = nil
+		for _, d := range v.Differences {
+			c.tables = append(c.tables, d.Table)
+		}
+		c.tables = slices.Compact(c.tables)
+		return c.start(name, "repair")
+	})
+}
+
+func repairQuestion(found []job.Difference) string {
+	if slices.ContainsFunc(found, func(d job.Difference) bool { return d.Kind == job.ForeignWrite }) {
+		return "Copy these again, in the place of what someone else wrote to the target?"
+	}
+	return "Copy these again?"
+}
+
+func (c *verifyCommand) obtain(name string, start func(*verifyCommand, string) (job.Verification, error)) (v job.Verification, err error) {
+	switch {
+	case c.cancel && c.show:
+		return v, errors.New("give --show or --cancel, not both")
+	case c.cancel:
+		err = c.client.send(c.Context(), http.MethodDelete, jobPath(name, "verify"), nil, &v)
+	case c.show:
+		err = c.client.call(c.Context(), jobPath(name, "verify"), nil, &v)
+	default:
+		v, err = start(c, name)
+	}
+	if err != nil || c.noWait {
+		return v, err
+	}
+	return c.await(name, v)
+}
+
+func (c *verifyCommand) start(name, operation string) (v job.Verification, err error) {
+	err = c.client.call(c.Context(), jobPath(name, operation), request{"depth": c.depth, "tables": c.tables, "load": c.load}, &v)
+	return v, err
+}
+
+func (c *verifyCommand) await(name string, v job.Verification) (job.Verification, error) {
+	path := fmt.Sprintf("%s?number=%d", jobPath(name, "verify"), v.Number)
+	told, toldAt, answered := "", time.Now(), time.Now()
+	for pause := firstPoll; !v.Over(); pause = min(pause*5/4, slowestPoll) {
+		select {
+		case <-time.After(pause):
+		case <-c.Context().Done():
+			return v, errors.New("interrupted; the verify goes on, and --show follows it or --cancel ends it")
+		}
+		var now job.Verification
+		if err := c.client.call(c.Context(), path, nil, &now); err == nil {
+			v, answered = now, time.Now()
+		} else if !errors.As(err, new(*url.Error)) || time.Since(answered) > restartPatience {
+			return v, err
+		}
+		if progress := progressOf(v); !v.Over() && progress != told && time.Since(toldAt) > progressEvery {
+			told, toldAt = progress, time.Now()
+			fmt.Fprintln(c.ErrOrStderr(), progress)
+		}
+	}
+	return v, nil
+}
+
+func (c *verifyCommand) print(v job.Verification) error {
+	if !c.asJSON {
+		return printVerification(c.OutOrStdout(), v)
+	}
+	encoder := json.NewEncoder(c.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(v)
+}
