@@ -89,7 +89,7 @@ func (r createRequest) spec() (spec job.Spec, err error) {
 		return spec, err
 	}
 	spec.StallAfter, err = duration("stall_after", r.StallAfter)
-	err = cmp.Or(err, r.applyTo(&spec))
+	err = cmp.Or(err, r.holdback.applyTo(&spec))
 	return spec, err
 }
 

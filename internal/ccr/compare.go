@@ -53,8 +53,8 @@ func (c *comparer) Close() {
 
 func (c *comparer) jobless() bool { return c.job.ID == "" }
 
-// following reports whether the target will get what it lacks.
-func (c *comparer) following() bool { return c.holds.workers.Load() > 0 }
+// following reports whether the target will soon get what it lacks.
+func (c *comparer) following() bool { return c.holds.workers.Load() > 0 && !c.spec.HoldsBack() }
 
 // load reads the job's state anew.
 func (c *comparer) load(ctx context.Context) error {

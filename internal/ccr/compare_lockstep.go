@@ -82,7 +82,7 @@ func (c *comparer) readLevel(ctx context.Context, p pair, scan doris.Scan, attem
 	}
 	h.allow(from.VisibleVersion)
 	if !c.following() && !c.jobless() && p.left() < from.VisibleVersion {
-		return readings{}, miss(fmt.Sprintf("the job does not run, and the source has gone on from version %d to %d", p.left(), from.VisibleVersion))
+		return readings{}, miss(fmt.Sprintf("the job is paused or held back, and the source has gone on from version %d to %d", p.left(), from.VisibleVersion))
 	}
 	var to *wire.PartitionMeta
 	r, err := c.read(ctx, p, scan, h, func(ctx context.Context) (err error) {

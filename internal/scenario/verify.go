@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -22,23 +22,18 @@ func verifyCommand(name string) command {
 		flags := a.take(func(word string) bool { return strings.HasPrefix(word, "--") })
 		verdicts := []string{"equal", "different", "unknown"}
 		want := slices.Index(verdicts, a.oneOf(verdicts...))
-		var matches []func([]byte) bool
+		var patterns []*regexp.Regexp
 		for a.more() {
-			matches = append(matches, a.pattern().Match)
+			patterns = append(patterns, a.pattern())
 		}
 		return func(ctx context.Context, r *run) error {
-			p, _ := r.daemon.current()
-			if p == nil {
-				return errors.New("the daemon is down")
+			if r.job == nil {
+				return errNoJob
+			} else if err := r.operate(ctx, want, append([]string{name, r.job.name}, flags...)...); err != nil {
+				return err
 			}
-			cmd := exec.CommandContext(ctx, p.cmd.Path, append([]string{name, r.job.name, "--server", p.addr}, flags...)...)
-			cmd.Env = p.cmd.Env
-			out, err := cmd.CombinedOutput()
-			if status := cmd.ProcessState.ExitCode(); status != want {
-				return errors.Join(fmt.Errorf("it ended with status %d:\n%s", status, out), err)
-			}
-			if at := slices.IndexFunc(matches, func(match func([]byte) bool) bool { return !match(out) }); at >= 0 {
-				return fmt.Errorf("pattern %d does not match:\n%s", at+1, out)
+			if at := slices.IndexFunc(patterns, func(p *regexp.Regexp) bool { return !p.MatchString(r.printed) }); at >= 0 {
+				return fmt.Errorf("%s does not match:\n%s", patterns[at], r.printed)
 			}
 			return nil
 		}
