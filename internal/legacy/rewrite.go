@@ -22,6 +22,8 @@ func (h Handback) plainSpec(spec job.Spec) (job.Spec, error) {
 		return spec, errors.New("ccr-syncer reads only from Doris")
 	case len(spec.Include)+len(spec.Exclude) > 0:
 		return spec, errors.New("ccr-syncer has no include or exclude, and would replicate the whole database; make table jobs there")
+	case spec.HoldsBack():
+		return spec, errors.New("ccr-syncer has no delay or stop_at, and would at once apply all that waits; clear them first")
 	case h.To.Shared() && strings.ContainsAny(spec.Name, `'\`):
 		return spec, errors.New("ccr-syncer cannot look up a name with a quote or a backslash in this kind of store")
 	}
