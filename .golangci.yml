@@ -46,6 +46,7 @@ linters:
           allow:
             - github.com/dorisync/dorisync/internal/ccr
             - github.com/dorisync/dorisync/internal/cdc
+            - github.com/dorisync/dorisync/internal/cutover
             - *recycler
             - &verify github.com/dorisync/dorisync/internal/verify
             - &store github.com/dorisync/dorisync/internal/store
@@ -73,6 +74,11 @@ linters:
             - *job
             - *metrics
             - &doris github.com/dorisync/dorisync/internal/doris
+        cutover:
+          files: ["**/internal/cutover/**", "!$test"]
+          list-mode: lax
+          deny: [*up]
+          allow: [github.com/dorisync/dorisync/internal/ccr, *store, *job, *doris]
         cdc:
           files: ["**/internal/cdc/**", "!$test"]
           list-mode: lax

@@ -33,6 +33,7 @@ func Handler(node *fleet.Node, version string, guard Guard, options ...Option) h
 	s.recyclerRoutes(mux)
 	mux.HandleFunc("GET /api/v1/nodes", s.nodes)
 	s.jobRoutes(mux)
+	s.cutoverRoutes(mux)
 	s.checkRoutes(mux)
 	s.verifyRoutes(mux)
 	return guard.Protect(mux)

@@ -182,7 +182,7 @@ func statusOf(err error) int {
 		return http.StatusConflict
 	case isInvalid || refused:
 		return http.StatusBadRequest
-	case errors.Is(err, job.ErrNotFound) || errors.Is(err, job.ErrNoVerify) || errors.Is(err, recycler.ErrNoEntry):
+	case errors.Is(err, job.ErrNotFound) || errors.Is(err, job.ErrNoVerify) || errors.Is(err, recycler.ErrNoEntry) || errors.Is(err, job.ErrNoCutover):
 		return http.StatusNotFound
 	}
 	return http.StatusInternalServerError

@@ -20,6 +20,7 @@ func addJobCommands(root *cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: group, Title: "Jobs:"})
 	for _, cmd := range []*cobra.Command{
 		checkCommand(), createCommand(), listCommand(), statusCommand(), pendingCommand(), pauseCommand(), resumeCommand(), updateCommand(), resyncCommand(), deleteCommand(),
+		switchoverCommand(), failoverCommand(), failbackCommand(),
 		verifyJobCommand(), repairCommand(),
 	} {
 		cmd.GroupID = group

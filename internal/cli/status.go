@@ -65,6 +65,9 @@ func factsOf(s job.Status) (facts [][2]string) {
 		add("Error", "%s (since %s)", s.Error.Message, localTime(s.Error.Since))
 	}
 	facts = append(facts, holdbackFacts(s.Holdback)...)
+	if fact := cutoverFact(s); fact != "" {
+		add("Cutover", "%s", fact)
+	}
 	add("Lag", "%s", seconds(s.LagSeconds))
 	if !s.SourceTime.IsZero() {
 		add("Reached", "%s", localTime(s.SourceTime))

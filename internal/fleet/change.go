@@ -49,6 +49,9 @@ func (n *Node) tryChange(ctx context.Context, s *seat, name string, edit func(*j
 	if err := edit(&j); err != nil {
 		return err
 	}
+	if err := stored.CheckChange(j, then != nil); err != nil {
+		return err
+	}
 	if j.Node, err = n.homeOf(ctx, j); err != nil {
 		return err
 	}
@@ -62,7 +65,7 @@ func (n *Node) tryChange(ctx context.Context, s *seat, name string, edit func(*j
 	if j, err = n.store.Claim(ctx, j); err != nil {
 		return err // and a later poll starts the job as it was
 	}
-	if j.State() != job.Running && !settles {
+	if j.State() != job.Running && j.Cutover == nil && !settles {
 		n.engines.of(j.Spec).WindDown(ctx, j, stored.State() == job.Running)
 	}
 	n.run(s, j)

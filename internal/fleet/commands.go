@@ -199,15 +199,16 @@ func (n *Node) Delete(ctx context.Context, name string) error {
 func (n *Node) Remove(ctx context.Context, name string) (job.Deletion, error) {
 	deleted := job.Deletion{Name: name}
 	err := n.change(ctx, name, func(j *job.Job) error {
-		j.Paused = true // so that no node runs it again, if this one gets no further
+		j.Paused, j.Cutover = true, nil // so that no node runs it again, if this one gets no further
 		return nil
 	}, func(j job.Job) error {
 		ctx := context.WithoutCancel(ctx)
+		deleted.Warning = n.abandonCutover(ctx, j)
 		dismantling, cancel := context.WithTimeout(ctx, dismantleTimeout)
 		defer cancel()
 		if err := n.engines.of(j.Spec).Dismantle(dismantling, j); err != nil {
 			n.log.Warn("the job may have left something behind for the recycler", "job", name, "id", j.ID, "error", err)
-			deleted.Warning = err.Error()
+			deleted.Warning = cmp.Or(deleted.Warning, err.Error())
 		}
 		return n.store.Delete(ctx, j)
 	})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dorisync/dorisync/internal/ccr"
 	"github.com/dorisync/dorisync/internal/cdc"
+	"github.com/dorisync/dorisync/internal/cutover"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/recycler"
 )
@@ -35,6 +36,8 @@ type runner interface {
 type engines struct {
 	ccr *ccr.Engine
 	cdc *cdc.Engine
+	// cutover takes the place of ccr for a job that changes sides.
+	cutover *cutover.Engine
 }
 
 func (e engines) pick(isCDC bool) engine {
@@ -48,7 +51,9 @@ func (e engines) of(spec job.Spec) engine { return e.pick(spec.CDC != nil) }
 
 // start also returns what lets go of all that the worker keeps for the job's next one.
 func (e engines) start(ctx context.Context, j job.Job) (_ runner, release func()) {
-	if j.State() != job.Running {
+	if j.Cutover != nil {
+		return e.cutover.Start(ctx, j), func() {}
+	} else if j.State() != job.Running {
 		return newStandIn(ctx), func() {}
 	} else if j.Spec.CDC == nil {
 		return e.ccr.Start(ctx, j), func() {}

@@ -73,9 +73,10 @@ func Start(ctx context.Context, st *store.Store, config Config, log *slog.Logger
 	n := &Node{
 		self:  job.Node{Name: config.Name, Address: config.Address, Version: config.Version, Started: time.Now().UTC(), Process: rand.Text()},
 		lease: config.Lease, store: st, log: log, seats: map[string]*seat{}, verifying: make(chan struct{}, verifiesAtOnce),
-		engines: engines{ccr.NewEngine(st, config.Recycler.Lease, log), cdc.NewEngine(st, config.Recycler.Lease, config.Secrets, log)},
+		engines: engines{ccr: ccr.NewEngine(st, config.Recycler.Lease, log), cdc: cdc.NewEngine(st, config.Recycler.Lease, config.Secrets, log)},
 	}
 	n.engines.ccr.Secrets, n.engines.ccr.Tuning = config.Secrets, config.Tuning
+	n.engines.cutover = n.newCutovers()
 	n.recycler = &recycler.Recycler{Store: st, Things: n.engines, Policy: config.Recycler, Log: log}
 	n.life, n.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	p := &poller{Node: n}

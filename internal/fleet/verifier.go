@@ -13,6 +13,9 @@ const verifiesAtOnce = 4
 
 // startVerifier runs a job's verifies until stop, which waits for that.
 func (n *Node) startVerifier(term context.Context, j job.Job) (stop func()) {
+	if j.Cutover != nil || j.Promoted && j.Verify == nil {
+		return func() {}
+	}
 	verifier := &verify.Verifier{
 		Job: j, Store: n.store, Log: n.log.With("job", j.Spec.Name), Turns: n.verifying,
 		Comparer: func() verify.Comparer { return n.engines.comparer(j) },
@@ -83,6 +86,9 @@ func (n *Node) qualified(read statusReader) statusReader {
 		}
 		status, err := read(e, ctx, j, report)
 		record.Qualify(&status)
+		if err == nil {
+			err = n.noteCutover(ctx, j, &status)
+		}
 		return status, err
 	}
 }

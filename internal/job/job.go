@@ -33,6 +33,14 @@ type Job struct {
 	// the last verify whose repairs were put among the orders.
 	Verify *VerifyOrder `json:"verify,omitempty"`
 	Mended int64        `json:"mended,omitempty"`
+	// Cutover is the switchover, failover or failback that is under way.
+	Cutover *CutoverOrder `json:"cutover,omitempty"`
+	// Promoted says that the target takes the writes now. The job is Desynced for good.
+	Promoted bool `json:"promoted,omitempty"`
+	// ReversedBy names the job that was made to replicate the other way, and Reverses the job
+	// for which this one was.
+	ReversedBy string `json:"reversed_by,omitempty"`
+	Reverses   string `json:"reverses,omitempty"`
 }
 
 // New returns a job that has not been stored yet.

@@ -36,6 +36,10 @@ type Status struct {
 	Stream *Stream `json:"stream,omitempty"`
 	// Verified is nil until the job's first verify or audit.
 	Verified *Verified `json:"verified,omitempty"`
+	// Cutover is the one under way, if any. Promoted and ReversedBy are as in Job.
+	Cutover    *Cutover `json:"cutover,omitempty"`
+	Promoted   bool     `json:"promoted,omitempty"`
+	ReversedBy string   `json:"reversed_by,omitempty"`
 
 	Progress Progress `json:"-"`
 }

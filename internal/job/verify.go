@@ -106,5 +106,5 @@ type VerifyOrder struct {
 	Request VerifyRequest `json:"request"`
 }
 
-// Attended reports whether a node has work to do for the job: to run it, or to verify it.
-func (j Job) Attended() bool { return j.State() == Running || j.Verify != nil }
+// Attended reports whether a node has work to do for the job: to run it, to verify it, or a cutover.
+func (j Job) Attended() bool { return j.State() == Running || j.Verify != nil || j.Cutover != nil }

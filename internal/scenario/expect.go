@@ -36,6 +36,7 @@ var checks = map[string]func(*plan, *args) check{
 	"progress": progressCheck,
 	"reply":    replyCheck,
 	"ledger":   ledgerCheck,
+	"said":     saidCheck,
 
 	"owner":       ownerCheck,
 	"shares":      sharesCheck,

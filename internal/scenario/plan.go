@@ -88,6 +88,10 @@ var commands = map[string]command{
 	"audited":  simple(awaitAudits),
 	"rescue":   rescueCommand,
 
+	"cutover": cutoverCommand,
+	"admin":   adminCommand,
+	"client":  clientCommand,
+
 	"verify":   verifyCommand("verify"),
 	"repair":   verifyCommand("repair"),
 	"verifies": verifiesCommand,

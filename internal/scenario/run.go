@@ -22,6 +22,7 @@ type run struct {
 	fleet    fleet
 	sides    [2]*side
 	cdc      *cdcRun // nil between two clusters
+	cutover  cutoverRun
 
 	jobs []*job
 	job  *job // the one that commands are about

@@ -144,6 +144,9 @@ func (s *State) auditTable(a *Audit, t *Table, source *wire.TableMeta) *finding 
 	}
 	recopy := func(cause string) *finding { return found(func() { s.heal(t, "%s", cause) }, "%s", cause) }
 	definition, defined := a.Source[t.ID]
+	if defined {
+		s.NoteSuspended(t, definition)
+	}
 	switch {
 	case t.State == job.TableGone:
 		return recopy("the table is back at the source")

@@ -24,6 +24,8 @@ type Step struct {
 	Install bool             `json:"install,omitempty"` // Staged becomes Target
 	Keeps   *Kept            `json:"keeps,omitempty"`   // the first of Watch
 	Creates bool             `json:"creates,omitempty"`
+	// Surplus drops a partition that the source never had, also of a table that waits for a copy.
+	Surplus bool `json:"surplus,omitempty"`
 	// ForeignView is somebody else's view that SQL drops.
 	ForeignView string `json:"foreign_view,omitempty"`
 	// Columns, if set, are the ones that the table must have afterwards.
@@ -193,7 +195,7 @@ func (s *State) Refused(step Step, why error) bool {
 func (s *State) NextPending() (Step, bool) {
 	for ; len(s.Pending) > 0; s.dropPending() {
 		t := s.Tables[s.Pending[0].Tables[0]]
-		if t != nil && t.State == job.TableStreaming && !slices.Contains(s.Skip, s.PendingSeq) {
+		if t != nil && (t.State == job.TableStreaming || s.Pending[0].Surplus && t.Repair.Partial) && !slices.Contains(s.Skip, s.PendingSeq) {
 			return s.Pending[0], true
 		}
 	}

@@ -39,6 +39,8 @@ type Table struct {
 	Shadows  []int64 `json:"shadows,omitempty"`
 	// Dynamic is the source's dynamic_partition.enable, if it changed since the copy.
 	Dynamic string `json:"dynamic,omitempty"`
+	// Suspended are the source's properties that the target goes without until it is promoted.
+	Suspended map[string]string `json:"suspended,omitempty"`
 
 	Repair Repair `json:"repair,omitzero"`
 	// Heals counts the unplanned repairs in a row, the last of them at HealedAt.

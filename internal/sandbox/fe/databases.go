@@ -81,10 +81,17 @@ func (s *stmt) renameDatabase() error {
 // setQuota heeds only the transaction quota, since the sandbox's data takes no room.
 func (s *stmt) setQuota() error {
 	db, err := s.database(s.DB)
-	if err == nil && s.All {
-		db.TxnQuota, err = strconv.Atoi(s.Arg)
+	if err != nil || !s.All {
+		return err
 	}
-	return err
+	quota, err := strconv.Atoi(s.Arg)
+	if err != nil {
+		return refuse("invalid data volume:%s", s.Arg)
+	} else if quota <= 0 {
+		return refuse("Transaction quota size must larger than 0")
+	}
+	db.TxnQuota, db.Props["transactionQuotaSize"] = quota, s.Arg
+	return nil
 }
 
 // recycled is a dropped database, table or partition: the last of the three that is set.

@@ -92,6 +92,10 @@ func (s *stmt) showTransactions() (*result, error) {
 	}
 	txns, err := db.txns.find(s.Query.Selects[0].Where)
 	s.Query.Selects[0].Where = nil // it does not name columns, so it is not for narrow
+	return listTransactions(txns), err
+}
+
+func listTransactions(txns []*txn) *result {
 	r := newResult(`TransactionId Label Coordinator TransactionStatus LoadJobSourceType PrepareTime PreCommitTime CommitTime
 		PublishTime FinishTime Reason ErrorReplicasCount ListenerId TimeoutMs ErrMsg`)
 	for _, tx := range slices.SortedFunc(slices.Values(txns), func(a, b *txn) int { return cmp.Compare(b.id, a.id) }) {
@@ -102,7 +106,7 @@ func (s *stmt) showTransactions() (*result, error) {
 		r.add(tx.id, tx.label, coordinator, tx.state, source, tx.begun, tx.precommittedAt, tx.committedAt, tx.committedAt, tx.ended,
 			tx.reason, len(tx.missed), -1, tx.timeout*1000, tx.problem)
 	}
-	return r, err
+	return r
 }
 
 // find returns the transactions that the WHERE clause of SHOW TRANSACTION asks for.

@@ -17,6 +17,8 @@ func (s *stmt) showProc() (*result, error) {
 		r = s.procDatabases(path[1:])
 	case path[0] == "backends" && len(path) == 2:
 		r = procDisks(s.backend(parseID(path[1])))
+	case path[0] == "transactions" && len(path) == 3:
+		r = procTransactions(s.byID[parseID(path[1])], path[2])
 	case len(path) > 1:
 	case path[0] == "backends":
 		r = s.listBackends()
@@ -84,6 +86,17 @@ func (c *Cluster) procTable(t *catalog.Table, path []string) *result {
 		r.add(ix.ID, ix.Name, state, nil)
 	}
 	return r
+}
+
+func procTransactions(db *database, state string) *result {
+	switch {
+	case db == nil:
+	case state == "running":
+		return listTransactions(slices.Collect(maps.Values(db.txns.running)))
+	case state == "finished":
+		return listTransactions(db.txns.finished)
+	}
+	return nil
 }
 
 func procDisks(b *backend) *result {

@@ -97,7 +97,7 @@ var handlers = map[string]handler{
 
 	"CREATE DATABASE":  command(privCreate, (*stmt).createDatabase),
 	"DROP DATABASE":    command(privDrop, (*stmt).dropDatabase),
-	"ALTER DATABASE":   command(privAlter, (*stmt).alterDatabase),
+	"ALTER DATABASE":   command(privAdmin, (*stmt).alterDatabase),
 	"RENAME DATABASE":  command(privAlter, (*stmt).renameDatabase),
 	"SET QUOTA":        command(privAdmin, (*stmt).setQuota),
 	"RECOVER DATABASE": command(privAlter, (*stmt).recoverDatabase),
@@ -178,7 +178,7 @@ func (s *stmt) checkPrivilege(privilege string) error {
 		return s.deniedTable(s.Verb, db, s.Name.Table)
 	case s.Verb == "INSERT INTO":
 		return refuse("LOAD command denied to user '%s'@'%s' for table '%s.%s'", s.account.Name, s.host(), db, s.Name.Table)
-	case s.Verb == "SHOW BACKUP" || strings.HasSuffix(s.Verb, " RESTORE"):
+	case s.Verb == "SHOW BACKUP" || strings.HasSuffix(s.Verb, " RESTORE") || s.Verb == "ALTER DATABASE" || s.Verb == "SET QUOTA":
 		return s.deniedDatabase(db)
 	case s.Verb == "SHOW TRANSACTION":
 		return refuse("Access denied; you need (at least one of) the (Admin_priv,Load_priv) privilege(s) on database %s for this operation", db)

@@ -1,0 +1,42 @@
+package doris
+
+import (
+	"context"
+	"fmt"
+)
+
+// TxnQuota returns how many transactions may run in a database at once. It takes ADMIN_PRIV.
+func (c *Cluster) TxnQuota(ctx context.Context, databaseID int64) (int64, error) {
+	rows, err := c.query(ctx, "SHOW PROC '/dbs'")
+	if err != nil {
+		return 0, err
+	}
+	for _, r := range rows {
+		if r.int("DbId") == databaseID {
+			return r.int("TransactionQuota"), nil
+		}
+	}
+	return 0, refusal(c.config.Role+" cluster", "SHOW PROC '/dbs'", fmt.Sprintf("unknown database %d", databaseID))
+}
+
+// SetTxnQuota renders the statement that sets it. Doris refuses a quota of 0.
+func SetTxnQuota(database string, quota int64) string {
+	return fmt.Sprintf("ALTER DATABASE %s SET TRANSACTION QUOTA %d", Name(database), quota)
+}
+
+// RunningTxns lists the transactions that count against a database's quota: those that are
+// neither visible nor aborted. It takes ADMIN_PRIV.
+func (c *Cluster) RunningTxns(ctx context.Context, databaseID int64) ([]ListedTxn, error) {
+	rows, err := c.query(ctx, fmt.Sprintf("SHOW PROC '/transactions/%d/running'", databaseID))
+	var txns []ListedTxn
+	for _, r := range rows {
+		txns = append(txns, ListedTxn{ID: r.int("TransactionId"), Label: r["Label"], State: TxnState(r["TransactionStatus"])})
+	}
+	return txns, err
+}
+
+// CheckAdmin returns an ErrDenied if the account lacks ADMIN_PRIV.
+func (c *Cluster) CheckAdmin(ctx context.Context) error {
+	_, err := c.BinlogFeature(ctx)
+	return err
+}
