@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"hash/crc32"
+	"math"
 	"math/big"
 	"net/url"
 	"regexp"
@@ -36,10 +37,15 @@ var functions = func() map[string]function {
 		"add":        arithmetic((*big.Rat).Add),
 		"subtract":   arithmetic((*big.Rat).Sub),
 		"multiply":   arithmetic((*big.Rat).Mul),
-		"divide":     arithmetic(divide),
+		"divide":     quotient,
 		"int_divide": arithmetic(divideWhole),
 		"mod":        arithmetic(remainder),
 		"abs":        text(func(s string) string { return strings.TrimPrefix(s, "-") }),
+		"ln":         floating(1, func(x []float64) float64 { return math.Log(x[0]) }),
+		"floor":      floating(1, func(x []float64) float64 { return math.Floor(x[0]) }),
+		"pow power":  floating(2, func(x []float64) float64 { return math.Pow(x[0], x[1]) }),
+		"least":      extreme(-1),
+		"greatest":   extreme(1),
 
 		"eq": comparison(0), "ne": comparison(-1, 1), "lt": comparison(-1), "le": comparison(-1, 0),
 		"gt": comparison(1), "ge": comparison(0, 1),
@@ -59,6 +65,8 @@ var functions = func() map[string]function {
 		"nullif":              {2, true, nullIf},
 
 		"concat":           {1, false, concat},
+		"concat_ws":        {2, true, concatWith},
+		"sha2":             {2, false, func(_ *call, a value.Row) value.Value { return value.SHA2(a[0].Text, a[1].Text) }},
 		"substring substr": {2, false, substring},
 		"upper ucase":      text(strings.ToUpper),
 		"lower lcase":      text(strings.ToLower),

@@ -181,6 +181,11 @@ func cast(t term, to catalog.Type) term {
 		v, _ := ValueType(to).Convert(*t.constant) // what does not convert is NULL
 		return constant(v, to)
 	}
+	if t.typ.Is(catalog.Float) && to.Is(catalog.Double) {
+		return term{sql: "doris_widen(" + t.sql + ")", typ: to}
+	} else if t.typ.IsDecimal() && to.IsText() {
+		t.sql = "doris_print(" + t.sql + ", " + sqlString(t.typ.String()) + ")"
+	}
 	return term{sql: "doris_cast(" + t.sql + ", " + sqlString(to.String()) + ")", typ: to}
 }
 

@@ -96,6 +96,7 @@ var functions = map[string]function{
 	"floor": template(1, "floor(%[1]s)", double), "ceil": template(1, "ceil(%[1]s)", double),
 	"pow": template(2, "pow(%[1]s)", double), "power": template(2, "pow(%[1]s)", double), "sqrt": template(1, "sqrt(%[1]s)", double),
 	"rand": template(0, "(random() / 18446744073709551616.0 + 0.5)", double), "pi": template(0, "pi()", double),
+	"ln": template(1, "ln(%[1]s)", double),
 
 	"concat": {1, func(args []term) term {
 		return term{sql: "('' || " + catalog.Join(args, " || ", func(t term) string { return t.sql }) + ")", typ: varchar}
@@ -108,7 +109,7 @@ var functions = map[string]function{
 	"replace": template(3, "replace(%[1]s)", varchar), "instr": template(2, "instr(%[1]s)", integer),
 	"repeat": template(2, "replace(hex(zeroblob(%[3]s)), '00', %[2]s)", varchar), "hex": template(1, "hex(%[1]s)", varchar),
 	"md5": template(1, "doris_md5(%[1]s)", varchar), "crc32": template(1, "doris_crc32(%[1]s)", bigInt),
-	"conv": template(3, "doris_conv(%[1]s)", varchar),
+	"conv": template(3, "doris_conv(%[1]s)", varchar), "sha2": template(2, "doris_sha2(%[1]s)", varchar),
 
 	"now": clock(dateTime), "current_timestamp": clock(dateTime), "curdate": clock(date), "current_date": clock(date),
 	"date": template(1, "date(%[1]s)", date), "to_date": template(1, "date(%[1]s)", date),
@@ -136,6 +137,9 @@ func init() {
 	sqlite.MustRegisterDeterministicScalarFunction("doris_compose", -1, composeText)
 	for name, f := range map[string]func(args []string) (any, error){
 		"cast":    castText,
+		"print":   printText,
+		"widen":   func(a []string) (any, error) { return store(value.Widen(value.Of(a[0])), double), nil },
+		"sha2":    func(a []string) (any, error) { return store(value.SHA2(a[0], a[1]), varchar), nil },
 		"matches": matches,
 		"shift":   shiftText,
 		"element": element,
@@ -163,10 +167,21 @@ func castText(a []string) (any, error) {
 		return a[0], nil //nolint:nilerr // a type without a text form of its own
 	}
 	v, _ := typ.Parse(a[0]) // what does not convert is NULL
-	if typ.Kind.IsNumber() {
+	if typ.Kind == value.Float || typ.Kind == value.Double {
+		return store(v, double), nil
+	} else if typ.Kind.IsNumber() {
 		return store(v, catalog.Decimal(38, 0)), nil
 	}
 	return store(v, varchar), nil
+}
+
+// printText gives a decimal back the trailing zeros that SQLite has dropped.
+func printText(a []string) (any, error) {
+	typ, err := value.ParseType(a[1])
+	if number := value.Number(a[0]); err == nil && number != nil {
+		return number.FloatString(typ.Scale), nil
+	}
+	return a[0], err
 }
 
 func shiftText(a []string) (any, error) {
