@@ -101,7 +101,7 @@ func (n *Node) compare(ctx context.Context, j job.Job, request job.VerifyRequest
 
 func (e engines) comparer(j job.Job) verify.Comparer {
 	if j.Spec.CDC != nil {
-		return verify.Unable(errors.New("a job from MySQL or PostgreSQL cannot be verified"))
+		return e.cdc.Comparer(j)
 	}
 	return e.ccr.Comparer(j)
 }
