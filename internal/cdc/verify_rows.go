@@ -86,7 +86,7 @@ func outcomeOf(result checksum.Result) verify.Outcome {
 	}
 	if result.Restless != nil {
 		outcome.Omissions = append(outcome.Omissions, job.Omission{
-			Reason: "all is equal but rows that change too fast to be compared, such as " + strings.Join(result.Restless, "; "),
+			Reason: "some rows change too fast to be compared, such as " + strings.Join(result.Restless, "; "),
 		})
 	}
 	if result.Doubtful {
