@@ -14,9 +14,11 @@ import (
 
 const (
 	surveyTimeout = 5 * time.Minute
-	// surveyShare keeps routine surveys to a fiftieth of the time, and those that are owed to half.
-	surveyShare = 50
-	owedPause   = 100 * time.Millisecond
+	// surveyShare keeps routine surveys to a fiftieth of the time, if that leaves them at most
+	// longestPause intervals apart. Those that are owed may take half.
+	surveyShare  = 50
+	longestPause = 4
+	owedPause    = 100 * time.Millisecond
 )
 
 // A survey is the source's catalog, which waits for the stream to get to its moment.
@@ -44,8 +46,9 @@ func (s *session) takeSurvey(ctx context.Context) error {
 	tables, at, err := s.source.Survey(asking)
 	missing, unlisted := s.missingTables(asking)
 	took := time.Since(began)
+	pause := min(surveyShare*took, longestPause*s.spec.ReconcileInterval)
 	s.owedSurvey = time.Now().Add(max(owedPause, took))
-	s.nextSurvey = time.Now().Add(max(s.spec.ReconcileInterval, surveyShare*took))
+	s.nextSurvey = time.Now().Add(max(s.spec.ReconcileInterval, pause))
 	if err == nil {
 		s.survey = &survey{tables, at}
 	}
@@ -53,7 +56,7 @@ func (s *session) takeSurvey(ctx context.Context) error {
 		return errAgain
 	} else if err = cmp.Or(err, unlisted); err != nil {
 		s.owedSurvey = time.Now().Add(max(took, s.fail(ctx, surveys, err)))
-		if s.nextSurvey = time.Now().Add(surveyShare * took); s.nextSurvey.Before(s.owedSurvey) {
+		if s.nextSurvey = time.Now().Add(pause); s.nextSurvey.Before(s.owedSurvey) {
 			s.nextSurvey = s.owedSurvey
 		}
 		return nil

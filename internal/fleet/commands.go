@@ -14,6 +14,7 @@ import (
 const (
 	preflightTimeout = time.Minute
 	startTimeout     = 2 * time.Minute
+	startPatience    = 15 * time.Second // with a failure, which may pass
 	dismantleTimeout = 5 * time.Second
 	desyncTimeout    = 30 * time.Minute // Doris goes partition by partition
 	maxOrders        = 10_000           // that wait
@@ -38,8 +39,9 @@ func (n *Node) awaitStart(ctx context.Context, name string) error {
 		if errors.Is(err, job.ErrNotFound) || err == nil && (!status.Progress.Starting || status.State != job.Running) {
 			return nil
 		} else if err == nil && status.Error != nil {
-			why = status.Error.Message
-			break
+			if why = status.Error.Message; time.Since(status.Error.Since) >= startPatience {
+				break
+			}
 		}
 	}
 	if ctx.Err() != nil {
