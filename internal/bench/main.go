@@ -34,7 +34,7 @@ func main() {
 	var c config
 	flag.StringVar(&c.peer, "ccr-syncer", "", "also measure the ccr-syncer at this `path`; it listens on all interfaces")
 	flag.StringVar(&c.feHome, "fe-home", "", "run the real Doris FE in this `folder`; it listens on all interfaces")
-	flag.StringVar(&c.only, "only", "", "run one `work`: lag, backlog or tables")
+	flag.StringVar(&c.only, "only", "", "run one `work`: lag, backlog, tables or switchover")
 	flag.IntVar(&c.loads, "loads", 2000, "loads in dorisync's backlog")
 	flag.IntVar(&c.peerLoads, "peer-loads", 100, "loads in ccr-syncer's backlog")
 	flag.IntVar(&c.tables, "tables", 50, "tables that the second backlog is spread over")
@@ -62,7 +62,7 @@ func (c config) check() error {
 	case flag.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q; see --help", flag.Arg(0))
 	case len(c.works()) == 0:
-		return fmt.Errorf("--only %q: give lag, backlog or tables", c.only)
+		return fmt.Errorf("--only %q: give lag, backlog, tables or switchover", c.only)
 	case min(c.loads, c.peerLoads) < 2:
 		return errors.New("--loads and --peer-loads must be at least 2")
 	case min(c.tables, c.buckets, c.replicas) < 1:
@@ -104,7 +104,10 @@ func run(ctx context.Context, c config) error {
 	var rows []row
 	for _, w := range c.works() {
 		var results []result
-		for _, r := range replicators {
+		for i, r := range replicators {
+			if i > 0 && w.name == switchoverWork {
+				break
+			}
 			log.Printf("%s: %s", r.name, w.title)
 			res, err := measure(ctx, c, w, r)
 			if err != nil {

@@ -90,13 +90,15 @@ func (r *rig) prepare(ctx context.Context, c config) error {
 func (r *rig) write(ctx context.Context, n int) error {
 	first := r.written
 	r.written += n
-	return r.execAll(ctx, n, func(i int) string {
-		load, rows := first+i, make([]string, rowsPerLoad)
-		for j := range rows {
-			rows[j] = fmt.Sprintf("(%d, %d, 'row %d of load %[2]d')", load*rowsPerLoad+j, load, j)
-		}
-		return fmt.Sprintf("INSERT INTO %s%d VALUES %s", tablePrefix, load%r.tables, strings.Join(rows, ", "))
-	})
+	return r.execAll(ctx, n, func(i int) string { return insert(first+i, r.tables) })
+}
+
+func insert(load, tables int) string {
+	rows := make([]string, rowsPerLoad)
+	for j := range rows {
+		rows[j] = fmt.Sprintf("(%d, %d, 'row %d of load %[2]d')", load*rowsPerLoad+j, load, j)
+	}
+	return fmt.Sprintf("INSERT INTO %s%d VALUES %s", tablePrefix, load%tables, strings.Join(rows, ", "))
 }
 
 func (r *rig) execAll(ctx context.Context, n int, statement func(i int) string) error {

@@ -26,10 +26,12 @@ func (c config) works() []work {
 		return r.lag(ctx, int(c.lagFor*steadyRate/time.Second))
 	}
 	backlog := func(ctx context.Context, r *rig) (result, error) { return r.drainBacklog(ctx) }
+	switchover := func(ctx context.Context, r *rig) (result, error) { return r.switchSides(ctx) }
 	all := []work{
 		{"lag", fmt.Sprintf("Commit-to-visible lag at %d loads/s", steadyRate), 1, 0, lag},
 		{"backlog", fmt.Sprintf("Backlog into one table, %s round trip", c.rtt), 1, c.rtt, backlog},
 		{"tables", fmt.Sprintf("Backlog over %d tables, %s round trip", c.tables, c.rtt), c.tables, c.rtt, backlog},
+		{switchoverWork, fmt.Sprintf("Pause of writes in %d switchovers of %d tables, %s round trip", switches, c.tables, c.rtt), c.tables, c.rtt, switchover},
 	}
 	return slices.DeleteFunc(all, func(w work) bool { return c.only != "" && c.only != w.name })
 }

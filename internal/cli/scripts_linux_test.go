@@ -20,9 +20,9 @@ import (
 	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
 
-// TestMain lets the test binary stand in for ccr_syncer.
+// TestMain lets the test binary stand in for ccr_syncer and for dorisync.
 func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == syncerProgram {
+	if name := filepath.Base(os.Args[0]); name == syncerProgram || name == "dorisync" {
 		os.Exit(Main(Args(os.Args), os.Stdout, os.Stderr))
 	}
 	os.Exit(m.Run())

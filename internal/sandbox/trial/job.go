@@ -51,6 +51,7 @@ type Status struct {
 	Health     string
 	LagSeconds *float64 `json:"lag_seconds"`
 	Error      struct{ Message string }
+	Copies     struct{ Full, Table, Partition int }
 }
 
 // StatusURL is where dorisync, but not ccr-syncer, describes the job.
@@ -97,7 +98,7 @@ func send(ctx context.Context, method, url string, body []byte, result any) erro
 	data, err := io.ReadAll(res.Body)
 	if err != nil {
 		return err
-	} else if res.StatusCode != http.StatusOK {
+	} else if res.StatusCode >= http.StatusMultipleChoices {
 		return fmt.Errorf("%s: %s: %s", url, res.Status, bytes.TrimSpace(data))
 	}
 	return json.Unmarshal(data, result)
