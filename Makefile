@@ -13,7 +13,7 @@ LINT         := bin/golangci-lint-$(LINT_VERSION)
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE ?= $(if $(shell command -v "$$(go env CC)"),-race)
 
-.PHONY: build dist servers test test-race test-old test-real torture torture-cdc bench bench-cdc lint
+.PHONY: build dist servers test test-race test-old test-real torture torture-cdc verify-load bench bench-cdc lint
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/dorisync ./cmd/dorisync
@@ -49,6 +49,9 @@ torture:
 
 torture-cdc: servers
 	$(SERVERS) go test -count 1 -timeout 0 -v -run TestStreams/random ./internal/scenario/cdc -args -workloads=$(WORKLOADS) -seed=$(SEED) -rounds=40
+
+verify-load:
+	go test -count 1 -timeout 0 -v -run TestVerifiesUnderLoad ./internal/scenario -args -verifies=100
 
 bench:
 	go run ./internal/bench $(if $(CCR_SYNCER),--ccr-syncer "$(CCR_SYNCER)") $(if $(FE_HOME),--fe-home "$(FE_HOME)")

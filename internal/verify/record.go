@@ -23,7 +23,7 @@ type Record struct {
 	Shown job.Verified        `json:"shown"`
 	// Audited is the time before which all that the job wrote has been audited.
 	Audited time.Time `json:"audited,omitzero"`
-	// Unmended says that a verify has found differences since the last one that repaired.
+	// Unmended says that a verify has found differences that the job has yet to try to repair.
 	Unmended bool `json:"unmended,omitempty"`
 }
 
@@ -172,7 +172,11 @@ const auditOverlap = 2 * time.Second
 
 // conclude enters a verify that has run to its end.
 func (r *Record) conclude(v *run) {
-	r.Unmended = !v.Request.Repair && (r.Unmended || len(v.Differences) > 0)
+	if v.Origin == job.ByRepair { // what a copy has failed to mend is left to the operator
+		r.Unmended = v.Repaired == nil && (v.Error != "" || slices.ContainsFunc(v.NotVerified, passing))
+	} else if !v.Request.Repair && len(v.Differences) > 0 {
+		r.Unmended = true
+	}
 	if v.Origin == job.ByAudit {
 		if r.Shown.AuditedAt = v.Ended; v.Error == "" && !slices.ContainsFunc(v.NotVerified, passing) {
 			r.Audited = v.Started.Add(-auditOverlap)

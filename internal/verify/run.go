@@ -37,7 +37,7 @@ func newRun(number int64, origin job.Origin, request job.VerifyRequest, now time
 func Once(ctx context.Context, c Comparer, request job.VerifyRequest, progress func(job.Verification)) job.Verification {
 	defer c.Close()
 	v := newRun(0, job.ByOperator, request, time.Now().UTC())
-	err := v.walk(ctx, c, func(Unit, Outcome) error {
+	err := v.walk(ctx, c, v.list(ctx, c), func(Unit, Outcome) error {
 		if progress != nil {
 			progress(v.Verification)
 		}
@@ -51,8 +51,8 @@ func Once(ctx context.Context, c Comparer, request job.VerifyRequest, progress f
 	return v.Verification
 }
 
-// walk compares the units that are left, and calls did after each. It fails only with ctx or did.
-func (v *run) walk(ctx context.Context, c Comparer, did func(Unit, Outcome) error) error {
+// list returns the units that are left. If they cannot be listed, that is the verify's Error.
+func (v *run) list(ctx context.Context, c Comparer) []Unit {
 	request := v.Request
 	if v.Phase == job.PhaseRechecking {
 		request.Tables = tablesOf(v.Repaired)
@@ -62,27 +62,33 @@ func (v *run) walk(ctx context.Context, c Comparer, did func(Unit, Outcome) erro
 		if ctx.Err() == nil {
 			v.Error = err.Error()
 		}
-		return ctx.Err()
+		return nil
 	}
+	v.Total, v.Done, v.Error = len(units), v.resume(units), ""
+	return units[v.Done:]
+}
+
+// walk compares units, and calls did after each. It fails only with ctx or did.
+func (v *run) walk(ctx context.Context, c Comparer, units []Unit, did func(Unit, Outcome) error) error {
 	var rest time.Duration
-	for v.Total, v.Done = len(units), v.resume(units); v.Done < len(units); {
+	for _, u := range units {
 		if err := sleep(ctx, rest); err != nil {
 			return err
 		}
-		u, began := units[v.Done], time.Now()
-		outcome, err := insist(ctx, func() (Outcome, error) { return c.Compare(ctx, u, request.Depth) })
+		began := time.Now()
+		outcome, err := insist(ctx, func() (Outcome, error) { return c.Compare(ctx, u, v.Request.Depth) })
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
 			outcome = Omitted(err.Error())
 		}
-		rest = restAfter(time.Since(began), request.Load)
+		rest = restAfter(time.Since(began), v.Request.Load)
 		v.enter(u, outcome)
 		if err := did(u, outcome); err != nil {
 			return err
 		}
 	}
-	return nil
+	return ctx.Err()
 }
 
 // restAfter is the pause that makes some work the given percent of the time.

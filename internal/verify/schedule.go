@@ -8,6 +8,9 @@ import (
 	"github.com/dorisync/dorisync/internal/job"
 )
 
+// repairRetry is the pause after a repair that could not look at what it was to mend.
+const repairRetry = 5 * time.Minute
+
 // An appointment is the next verify that a job starts by itself.
 type appointment struct {
 	at      time.Time
@@ -30,7 +33,11 @@ func (r *Record) next(j job.Job) (appointment, bool) {
 		if slices.ContainsFunc(known, func(d job.Difference) bool { return d.Depth != job.DepthKeys }) {
 			request.Depth = job.DepthChecksums
 		}
-		due = append(due, appointment{origin: job.ByRepair, request: request})
+		var at time.Time
+		if last := r.Runs[job.ByRepair]; last != nil && !known[len(known)-1].Found.After(last.Ended) {
+			at = last.Ended.Add(repairRetry)
+		}
+		due = append(due, appointment{at, job.ByRepair, request})
 	}
 	if !policy.NoAudit && j.Spec.Kind() == job.Doris {
 		request := job.VerifyRequest{Depth: job.DepthKeys, Since: j.Created}

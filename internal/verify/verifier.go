@@ -105,7 +105,11 @@ func (w *Verifier) compare(ctx context.Context, v *run) error {
 	}
 	c := w.Comparer()
 	defer c.Close()
-	err := v.walk(ctx, c, func(u Unit, o Outcome) error {
+	units := v.list(ctx, c)
+	if err := w.save(ctx); err != nil {
+		return err
+	}
+	err := v.walk(ctx, c, units, func(u Unit, o Outcome) error {
 		w.record.learn(u, v.Request.Depth, o)
 		if len(o.Differences) == 0 && time.Since(w.savedAt) < saveEvery {
 			return nil
