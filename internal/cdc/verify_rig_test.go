@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -146,7 +147,7 @@ func (r *realRig) onTarget(statements ...string) {
 // begin starts the job, and waits for its copy.
 func (r *realRig) begin(options job.CDC) {
 	r.Helper()
-	if options.Kind, options.BatchInterval = job.MySQL, 20*time.Millisecond; r.postgres() {
+	if options.Kind, options.BatchInterval = job.MySQL, cmp.Or(options.BatchInterval, 20*time.Millisecond); r.postgres() {
 		options.Kind = job.Postgres
 	}
 	fe := r.doris.Frontends()[0]

@@ -70,7 +70,7 @@ func TestVerifyUnderWritesRaisesNoFalseAlarm(t *testing.T) {
 	onEachServer(t, func(r *realRig) {
 		r.onSource("CREATE TABLE t (id INT PRIMARY KEY, n INT)", "INSERT INTO t"+rows(200, "#, 0"),
 			"CREATE TABLE s (id VARCHAR(9) PRIMARY KEY, n INT)", "INSERT INTO s"+rows(200, "'k#', 0"))
-		r.begin(job.CDC{})
+		r.begin(job.CDC{BatchInterval: 200 * time.Millisecond})
 		ctx, stop := context.WithCancel(r.Context())
 		var writers sync.WaitGroup
 		defer writers.Wait()
@@ -90,7 +90,10 @@ func TestVerifyUnderWritesRaisesNoFalseAlarm(t *testing.T) {
 			})
 		}
 		equal, before := 0, r.status().Stream.Rows
-		for range *verifyRuns {
+		for run := range *verifyRuns {
+			if run > 0 && run%10 == 0 {
+				r.Logf("%d of %d so far", equal, run)
+			}
 			switch v := verify.Once(ctx, r.comparer(), job.VerifyRequest{}, nil); v.Verdict {
 			case job.Equal:
 				equal++
