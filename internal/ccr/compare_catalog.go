@@ -127,7 +127,7 @@ func (c *comparer) undisturbed(ctx context.Context, v *view) error {
 		return err
 	}
 	t := c.state.Tables[v.ID]
-	if t == nil || t.State != job.TableStreaming || t.Target.ID != v.Target.ID || c.state.Owing() {
+	if t == nil || t.State != job.TableStreaming || t.Target.ID != v.Target.ID {
 		return unsettled("the job is changing the table")
 	}
 	for id, p := range v.Target.Partitions {
@@ -149,7 +149,8 @@ func (c *comparer) onlyLoadsAfter(ctx context.Context, position, table int64) er
 		}
 		for _, raw := range records {
 			r := binlog.Decode(raw)
-			if position = r.Seq; plan.ChangesNames(r) || !plan.IsLoad(r) && slices.Contains(r.Tables, table) {
+			_, swap := r.Change.(*binlog.ReplaceTable) // which lists only one of its tables
+			if position = r.Seq; swap || !plan.IsLoad(r) && slices.Contains(r.Tables, table) {
 				return unsettled(fmt.Sprintf("the job has yet to apply the source's %s", r.Type))
 			}
 		}
