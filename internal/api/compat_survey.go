@@ -7,46 +7,63 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/dorisync/dorisync/internal/job"
+)
+
+const (
+	sourcePatience = 4 * time.Second // well within Prometheus's
+	// statusesAtOnce is more than a node has connections to its store.
+	statusesAtOnce = 16
 )
 
 // A sighting is one look at a job and its source.
 type sighting struct {
 	job    job.Job
 	status job.Status
-	// records and seconds are the lag, unless there is a lagErr.
+	// records and seconds are the lag for /view, unless there is a lagErr.
 	records int64
 	seconds float64
 	lagErr  error
-
-	err error
+	// sounding is for a scrape.
+	sounding
 }
 
-// sight looks at all the jobs at once, so that a silent source holds up no other's.
+// sight asks all the jobs' sources at once, so that a silent one holds up no other.
 func (s *server) sight(ctx context.Context, jobs []job.Job) ([]sighting, error) {
-	seen := make([]sighting, len(jobs))
+	seen, err := s.readStatuses(ctx, jobs)
 	var wg sync.WaitGroup
-	for i, j := range jobs {
-		wg.Go(func() {
-			seen[i].job = j
-			if seen[i].status, seen[i].err = s.node.Status(ctx, j.Spec.Name); seen[i].err == nil {
-				seen[i].records, seen[i].seconds, seen[i].lagErr = s.lagOf(ctx, j.Spec.Name)
-			}
-		})
+	for i := range seen {
+		wg.Go(func() { seen[i].records, seen[i].seconds, seen[i].lagErr = s.lagOf(ctx, seen[i].job.Spec.Name) })
 	}
 	wg.Wait()
-	seen = slices.DeleteFunc(seen, func(one sighting) bool { return errors.Is(one.err, job.ErrNotFound) })
-	for _, one := range seen {
-		if one.err != nil {
-			return nil, one.err
-		}
+	return seen, err
+}
+
+// readStatuses leaves out a job that has been deleted meanwhile.
+func (s *server) readStatuses(ctx context.Context, jobs []job.Job) ([]sighting, error) {
+	seen := make([]sighting, len(jobs))
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(statusesAtOnce)
+	for i, j := range jobs {
+		g.Go(func() error {
+			status, err := s.node.Status(ctx, j.Spec.Name)
+			if errors.Is(err, job.ErrNotFound) {
+				return nil
+			}
+			seen[i] = sighting{job: j, status: status}
+			return err
+		})
 	}
-	return seen, nil
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(seen, func(one sighting) bool { return one.job.ID == "" }), nil
 }
 
 func (s *server) lagOf(ctx context.Context, name string) (records int64, seconds float64, err error) {
-	const patience = 4 * time.Second // well within Prometheus's
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("no answer within "+patience.String()))
+	ctx, cancel := context.WithTimeoutCause(ctx, sourcePatience, errors.New("no answer within "+sourcePatience.String()))
 	defer cancel()
 	lag, err := s.timedLag(ctx, name)
 	return lag.Records, lag.seconds, err

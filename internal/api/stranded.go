@@ -11,7 +11,7 @@ import (
 	"github.com/dorisync/dorisync/internal/job"
 )
 
-var notTakenOver = perJob("ccr_job_not_taken_over", "1 for a job of ccr-syncer's that the takeover has had to leave.")
+var notTakenOver = prometheus.NewDesc("ccr_job_not_taken_over", "1 for a job of ccr-syncer's that the takeover has had to leave.", []string{"name"}, nil)
 
 // WithStranded has the jobs that a takeover has left show as failing, wherever the operator
 // watched them before.
@@ -42,8 +42,8 @@ func (s *server) collectStranded(names []string, out chan<- prometheus.Metric) {
 	for _, one := range s.stillStranded(names) {
 		out <- prometheus.MustNewConstMetric(notTakenOver, prometheus.GaugeValue, 1, one.Name)
 		if !slices.Contains(names, one.Name) {
-			out <- prometheus.MustNewConstMetric(lagRecords, prometheus.GaugeValue, 1, one.Name)
-			out <- prometheus.MustNewConstMetric(lagSeconds, prometheus.GaugeValue, time.Since(s.strandedAt).Seconds(), one.Name)
+			out <- prometheus.MustNewConstMetric(lagRecords.desc, prometheus.GaugeValue, 1, one.Name)
+			out <- prometheus.MustNewConstMetric(lagSeconds.desc, prometheus.GaugeValue, time.Since(s.strandedAt).Seconds(), one.Name)
 		}
 	}
 }

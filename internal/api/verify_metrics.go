@@ -1,42 +1,34 @@
 package api
 
-import (
-	"time"
+import "github.com/dorisync/dorisync/internal/job"
 
-	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/dorisync/dorisync/internal/job"
-)
-
-// verifyGauges are there for each job from its creation, so that an alert on their age also
-// fires for one that was never verified.
-var verifyGauges = map[*prometheus.Desc]func(job.Verified) float64{
-	perJob("dorisync_verify_differences", "The places where the target is known to differ from the source."): func(v job.Verified) float64 {
-		return float64(len(v.Differences))
-	},
-	perJob("dorisync_verify_not_verified", "The places that the last verify could not compare."): func(v job.Verified) float64 {
-		return float64(v.NotVerified)
-	},
-	perJob("dorisync_verify_last_timestamp_seconds", "When the last verify ended, or 0."): func(v job.Verified) float64 {
-		return unixSeconds(v.At)
-	},
-	perJob("dorisync_verify_equal_timestamp_seconds", "When the last verify began that found all equal by checksums, or 0."): func(v job.Verified) float64 {
-		return unixSeconds(v.EqualAt)
-	},
-	perJob("dorisync_verify_audit_timestamp_seconds", "When the last audit for duplicate keys ended, or 0."): func(v job.Verified) float64 {
-		return unixSeconds(v.AuditedAt)
-	},
-}
-
-func init() {
-	for desc, read := range verifyGauges {
-		jobGauges[desc] = func(s sighting) float64 {
-			if s.status.Verified == nil {
-				return 0
-			}
-			return read(*s.status.Verified)
+// verifySeries are absent until a verify or an audit has told them.
+var verifySeries = []series{
+	ofVerified("dorisync_verify_differences", "The places where the target is known to differ from the source.", func(v job.Verified, emit emitter) {
+		if len(v.Differences) > 0 || !v.At.IsZero() {
+			emit(float64(len(v.Differences)))
 		}
-	}
+	}),
+	ofVerified("dorisync_verify_not_verified", "The places that the last verify could not compare.", func(v job.Verified, emit emitter) {
+		if !v.At.IsZero() {
+			emit(float64(v.NotVerified))
+		}
+	}),
+	ofVerified("dorisync_verify_last_timestamp_seconds", "When the last verify ended.", func(v job.Verified, emit emitter) {
+		emit.time(v.At)
+	}),
+	ofVerified("dorisync_verify_equal_timestamp_seconds", "When the last verify began that found all equal by checksums.", func(v job.Verified, emit emitter) {
+		emit.time(v.EqualAt)
+	}),
+	ofVerified("dorisync_verify_audit_timestamp_seconds", "When the last audit for duplicate keys ended.", func(v job.Verified, emit emitter) {
+		emit.time(v.AuditedAt)
+	}),
 }
 
-func unixSeconds(t time.Time) float64 { return float64(max(0, t.Unix())) }
+func ofVerified(name, help string, read func(job.Verified, emitter)) series {
+	return gauge(name, help, func(s sighting, emit emitter) {
+		if s.status.Verified != nil {
+			read(*s.status.Verified, emit)
+		}
+	})
+}

@@ -109,7 +109,7 @@ func (s *session) startOver(ctx context.Context, step *plan.Step) error {
 	if err != nil {
 		return err
 	}
-	fresh.state.Recopy(fresh.state.Tables[step.Number], "the recycler has taken its copy")
+	fresh.state.RecopyFor(job.ForDrift, fresh.state.Tables[step.Number], "the recycler has taken its copy")
 	return cmp.Or(fresh.checkpoint(ctx, nil, store.Postings{}), errAgain)
 }
 

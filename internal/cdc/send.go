@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
 )
 
@@ -128,7 +129,7 @@ func (s *session) settleBatch(ctx context.Context, b *batch) error {
 			}
 		}
 		if p.Entangled {
-			s.state.Recopy(s.state.Tables[p.Table], "Doris has lost a batch of its copy")
+			s.state.RecopyFor(job.ForDrift, s.state.Tables[p.Table], "Doris has lost a batch of its copy")
 		}
 	}
 	s.state.Note("replay", nil, "the last batch is loaded again: %v", err)

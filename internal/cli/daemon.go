@@ -94,7 +94,8 @@ func (d *daemon) serve(ctx context.Context, l net.Listener, log *slog.Logger) (e
 	}
 	defer node.Close()
 
-	server := api.NewServer(api.Handler(node, version(), d.protection.guard, api.WithFeatures(d.features), api.WithStranded(d.stranded)), log)
+	routes := api.Handler(node, version(), d.protection.guard, api.WithFeatures(d.features), api.WithStranded(d.stranded))
+	server := api.NewServer(api.WithProbes(node, routes), log)
 	server.BaseContext = func(net.Listener) context.Context { return ctx }
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()

@@ -14,6 +14,7 @@ const defaultListen = "127.0.0.1:9190"
 func serveCommand() *cobra.Command {
 	var d daemon
 	var levelName string
+	var format logFormat
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the daemon",
@@ -25,6 +26,7 @@ func serveCommand() *cobra.Command {
 	location := storeFlag(cmd.Flags())
 	cmd.Flags().StringVar(&d.listen, "listen", defaultListen, "`HOST:PORT` to serve HTTP on")
 	cmd.Flags().StringVar(&levelName, "log-level", "info", "debug, info, warn or error")
+	cmd.Flags().Var(&format, "log-format", logFormatUsage)
 	cmd.Flags().StringVar(&d.takesOver, "take-over", "", "adopt the jobs in ccr-syncer's store at this `LOCATION`, written as for --store")
 	d.flags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -35,7 +37,7 @@ func serveCommand() *cobra.Command {
 		if d.store, err = location(); err != nil {
 			return err
 		}
-		return d.run(cmd.Context(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})))
+		return d.run(cmd.Context(), format.logger(cmd.ErrOrStderr(), level))
 	}
 	return cmd
 }

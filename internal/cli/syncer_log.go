@@ -26,6 +26,7 @@ var syncerLevels = map[string]slog.Level{
 // syncerLog is the log as ccr-syncer's flags give it.
 type syncerLog struct {
 	level              slog.Level
+	format             logFormat
 	file               string
 	toStderr, toStdout bool // as well as to the file
 	files, days        int
@@ -41,6 +42,7 @@ func (l *syncerLog) flags(f *flag.FlagSet) {
 		}
 		return nil
 	})
+	f.Var(&l.format, "log_format", logFormatUsage)
 	f.StringVar(&l.file, "log_filename", "", "the log's `FILE` (default standard output)")
 	f.BoolVar(&l.toStderr, "log_also_to_stderr", false, "copy the file's lines to standard error")
 	f.IntVar(&l.megabytes, "log_max_size", 1024, "the `MB` at which the file is rotated")
@@ -50,7 +52,7 @@ func (l *syncerLog) flags(f *flag.FlagSet) {
 
 func (l *syncerLog) open(stdout, stderr io.Writer) (_ *slog.Logger, closeLog func(), _ error) {
 	if l.file == "" {
-		return slog.New(newLineHandler(stdout, l.level)), func() {}, nil
+		return l.logger(stdout), func() {}, nil
 	}
 	// lumberjack would fail in silence, and only at the first line.
 	probe, err := appendToLog(l.file)
@@ -66,7 +68,14 @@ func (l *syncerLog) open(stdout, stderr io.Writer) (_ *slog.Logger, closeLog fun
 	if l.toStderr {
 		outputs = append(outputs, stderr)
 	}
-	return slog.New(newLineHandler(io.MultiWriter(outputs...), l.level)), func() { _ = rotating.Close() }, nil
+	return l.logger(io.MultiWriter(outputs...)), func() { _ = rotating.Close() }, nil
+}
+
+func (l *syncerLog) logger(out io.Writer) *slog.Logger {
+	if l.format {
+		return l.format.logger(out, l.level)
+	}
+	return slog.New(newLineHandler(out, l.level))
 }
 
 func appendToLog(path string) (*os.File, error) {

@@ -28,6 +28,7 @@ type Status struct {
 	Tables          []TableStatus `json:"tables"`
 	Events          []Event       `json:"events"`
 	Copies          Copies        `json:"copies"`
+	Recopies        Recopies      `json:"recopies"`
 	// Held is what the job has in the ledger.
 	Held Held `json:"held"`
 	// Holdback is nil for a job with neither a delay nor a mark.

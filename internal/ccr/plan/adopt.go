@@ -134,7 +134,7 @@ func (a adoption) enter(t *Table) {
 		t.State, t.Cause, t.Staged.Barrier = job.TableRepairing, "copied by ccr-syncer", t.Seq
 	case heir.Recopy != "" && source != nil && (heir.Partitions == nil || t.Target == nil):
 		t.Wanted = true
-		a.beginCopy(t, heir.Recopy)
+		a.beginCopy(job.ForChange, t, heir.Recopy)
 		t.Repair.Ordered = true
 	case t.Target == nil:
 		if created != nil && seq > a.Held(t.ID) {

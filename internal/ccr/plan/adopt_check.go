@@ -22,7 +22,7 @@ func (a adoption) carryOn(t *Table) {
 	a.inheritIndexes(t)
 	a.resume(t)
 	if a.Lost[t.ID] && source != nil {
-		a.recopy(t, "the source removed the table's binlog before ccr-syncer had read it")
+		a.recopyFor(job.ForLostBinlog, t, "the source removed the table's binlog before ccr-syncer had read it")
 		return
 	} else if source == nil || a.rewritten(t.ID) {
 		return

@@ -181,6 +181,9 @@ func (s *State) Anchor(position int64, catalog *doris.Catalog, cause string) {
 	s.InFullCopy, s.FullCopyCause, s.FullCopyAt = true, cause, s.Now().UTC()
 	s.ViewsDue, s.Unverified, s.Skip, s.audit = !s.spec.IsTableJob(), false, nil, nil
 	s.Copies.Full++
+	if ordered {
+		s.Recopies.Count(job.ForOrder)
+	}
 	s.Note("full_copy", "", "%s", cause)
 
 	names := map[int64]string{}

@@ -23,7 +23,9 @@ func (s *State) stop(t *Table, state job.TableState, hold Hold, cause string) {
 }
 
 // recopy schedules a copy of a table that the source has changed in a way that cannot be replayed.
-func (s *State) recopy(t *Table, cause string) {
+func (s *State) recopy(t *Table, cause string) { s.recopyFor(job.ForChange, t, cause) }
+
+func (s *State) recopyFor(reason job.Reason, t *Table, cause string) {
 	switch {
 	case t.Target != nil && t.Target.Foreign:
 		s.stop(t, job.TableHalted, HoldForeign, "someone else changed the table on the target; order a recopy to overwrite it")
@@ -31,21 +33,34 @@ func (s *State) recopy(t *Table, cause string) {
 		s.stop(t, job.TableAwaitingApproval, "", cause)
 		s.Note("approval_needed", t.Label(), "%s; order a recopy to go on", cause)
 	default:
-		s.beginCopy(t, cause)
+		s.beginCopy(reason, t, cause)
 	}
 }
 
-func (s *State) beginCopy(t *Table, cause string) {
+func (s *State) beginCopy(reason job.Reason, t *Table, cause string) {
 	s.stop(t, job.TableRepairing, "", cause)
 	s.Copies.Table++
+	s.Recopies.Count(reason)
 	s.RepairAt = s.Now().UTC()
 	s.Note("table_recopy", t.Label(), "%s", cause)
 }
 
 // heal is recopy for a fault. Faults that keep coming wait longer each time.
 func (s *State) heal(t *Table, format string, args ...any) {
-	s.recopy(t, fmt.Sprintf(format, args...))
+	s.healFor(s.fault(), t, fmt.Sprintf(format, args...))
+}
+
+func (s *State) healFor(reason job.Reason, t *Table, cause string) {
+	s.recopyFor(reason, t, cause)
 	s.backOff(t)
+}
+
+// fault is the reason for a fault that is found now.
+func (s *State) fault() job.Reason {
+	if s.Unverified {
+		return job.ForLostBinlog
+	}
+	return job.ForDrift
 }
 
 func (s *State) backOff(t *Table) {
@@ -68,12 +83,16 @@ func backoff(attempt int, first time.Duration) time.Duration {
 // needs the table to have one name on both sides, and blocks their readers. So a table
 // with no other partitions is copied whole.
 func (s *State) healPartitions(t *Table, cause string, partitions ...*Partition) {
+	s.healPartitionsFor(s.fault(), t, cause, partitions)
+}
+
+func (s *State) healPartitionsFor(reason job.Reason, t *Table, cause string, partitions []*Partition) {
 	inPlace := len(partitions) < len(t.Target.Partitions) && t.Name == t.Target.Name && !s.needsApproval(t)
 	for _, p := range t.Target.Partitions {
 		inPlace = inPlace && !p.Temp
 	}
 	if !inPlace {
-		s.heal(t, "%s", cause)
+		s.healFor(reason, t, cause)
 		return
 	}
 	s.stop(t, job.TableRepairing, "", cause)
@@ -83,13 +102,14 @@ func (s *State) healPartitions(t *Table, cause string, partitions ...*Partition)
 	}
 	s.backOff(t)
 	s.Copies.Partition++
+	s.Recopies.Count(reason)
 	s.RepairAt = s.Now().UTC()
 	s.Note("partition_recopy", t.Label(), "%s", cause)
 }
 
 // widen turns a copy of partitions into one of their table.
 func (s *State) widen(t *Table, why string) {
-	s.recopy(t, fmt.Sprintf("%s; the partition cannot be copied alone: %s", t.Cause, why))
+	s.recopyFor("", t, fmt.Sprintf("%s; the partition cannot be copied alone: %s", t.Cause, why))
 }
 
 // Foreign handles a table that someone else has changed on the target. It is halted, unless
@@ -123,7 +143,7 @@ func (s *State) Obey(o job.Order) {
 			if t.Cause != "" {
 				cause += "; before that: " + t.Cause
 			}
-			s.beginCopy(t, cause)
+			s.beginCopy(job.ForOrder, t, cause)
 			t.Repair.Ordered = true
 		} else if s.Views[o.Table] != nil {
 			s.SetView(o.Table, View{Created: true}) // so that it may overwrite what is there
@@ -134,7 +154,7 @@ func (s *State) Obey(o job.Order) {
 	case job.RetryCopy:
 		for _, t := range s.Sorted() {
 			if t.Hold == HoldCopyFailed {
-				s.beginCopy(t, "resumed by the operator")
+				s.beginCopy(job.ForOrder, t, "resumed by the operator")
 			}
 		}
 	case job.SkipBinlog:

@@ -93,7 +93,7 @@ func (s *State) bridge(t *Table, r *Rift, discard bool) {
 		s.stop(t, job.TableHalted, HoldForeign, "after the switchover someone changed the table on the old source; order a recopy to overwrite it")
 		s.Note("halted", t.Label(), "%s", t.Cause)
 	case r.Remedy == job.RecopyTable:
-		s.beginCopy(t, "failback: "+r.Cause)
+		s.beginCopy(job.ForOrder, t, "failback: "+r.Cause)
 		t.Repair.Ordered = true
 	default:
 		s.bridgePartitions(t, r)

@@ -81,13 +81,14 @@ type Progress struct {
 	Skip      []int64 `json:"skip,omitempty"`
 	LastCopy  int64   `json:"last_copy,omitempty"` // the number of the newest Copy
 
-	InFullCopy    bool       `json:"in_full_copy,omitempty"`
-	FullCopyCause string     `json:"full_copy_cause,omitempty"`
-	Copies        job.Copies `json:"copies"`
-	FullCopyAt    time.Time  `json:"full_copy_at,omitzero"`
-	RepairAt      time.Time  `json:"repair_at,omitzero"`
-	StreamingAt   time.Time  `json:"streaming_at,omitzero"`
-	LoadAt        time.Time  `json:"load_at,omitzero"`
+	InFullCopy    bool         `json:"in_full_copy,omitempty"`
+	FullCopyCause string       `json:"full_copy_cause,omitempty"`
+	Copies        job.Copies   `json:"copies"`
+	Recopies      job.Recopies `json:"recopies,omitzero"`
+	FullCopyAt    time.Time    `json:"full_copy_at,omitzero"`
+	RepairAt      time.Time    `json:"repair_at,omitzero"`
+	StreamingAt   time.Time    `json:"streaming_at,omitzero"`
+	LoadAt        time.Time    `json:"load_at,omitzero"`
 
 	SourceFrontends []doris.Frontend `json:"source_frontends,omitempty"`
 	TargetFrontends []doris.Frontend `json:"target_frontends,omitempty"`
@@ -181,7 +182,7 @@ func (s *State) Gap(through, restore int64) {
 			t.Target.Gapped = true
 			s.touch(t)
 			if restore > s.SourceRestore {
-				s.heal(t, "the binlog expired after a RESTORE into the source, so equal versions prove nothing")
+				s.healFor(job.ForLostBinlog, t, "the binlog expired after a RESTORE into the source, so equal versions prove nothing")
 			}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 func (s *State) Status(failure *job.Failure) job.Status {
 	status := job.Status{
 		Name: s.spec.Name, Kind: job.Doris, State: s.job.State(), CommitSeq: s.Settled, SourceTime: doris.Time(s.SourceMillis).UTC(),
-		Error: failure, Tables: s.tableStatuses(), Copies: s.Copies, Holdback: s.holdback(),
+		Error: failure, Tables: s.tableStatuses(), Copies: s.Copies, Recopies: s.Recopies, Holdback: s.holdback(),
 		Progress: job.Progress{
 			TableJob: s.spec.IsTableJob(), Attempted: s.Position, Obeyed: s.LastOrder, Created: s.job.Created,
 			FullCopy: s.FullCopyAt, Repair: s.RepairAt, Streaming: s.StreamingAt, LastLoad: s.LoadAt,

@@ -28,12 +28,12 @@ func (s *State) mend(o job.Order) {
 	}
 	const cause = "a verify found that the target differs"
 	if len(partitions) == 0 || len(partitions) < len(o.Partitions) {
-		s.heal(t, cause)
+		s.healFor(job.ForVerify, t, cause)
 	} else {
-		s.healPartitions(t, fmt.Sprintf("%s in %d of its partitions", cause, len(partitions)), partitions...)
+		s.healPartitionsFor(job.ForVerify, t, fmt.Sprintf("%s in %d of its partitions", cause, len(partitions)), partitions)
 	}
 	if o.Approved && t.State == job.TableAwaitingApproval {
-		s.beginCopy(t, cause)
+		s.beginCopy(job.ForVerify, t, cause)
 		t.Repair.Approved = true
 	}
 }

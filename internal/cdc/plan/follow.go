@@ -24,9 +24,12 @@ func (s *State) Begin(start, surveyed source.Position, tables []*source.Table) {
 	for i, t := range tables {
 		changes[i] = source.Change{New: t, Recopy: cause}
 	}
-	recopies := s.Copies.Table
+	if s.Again {
+		s.Recopies.Count(job.ForOrder)
+	}
+	copies, recopies := s.Copies.Table, s.Recopies
 	s.Survey(changes)
-	s.Copies.Table = recopies
+	s.Copies.Table, s.Recopies = copies, recopies
 	s.Note("start", nil, "the job begins with %d tables, at %s", len(s.Tables), cmp.Or(string(start), "no position"))
 }
 
@@ -235,7 +238,7 @@ func (s *State) obey(order job.Order) {
 			s.Lose(t, cause)
 		case order.Kind == job.RetryCopy && t.State == job.TableHalted,
 			order.Kind == job.CopyTable && (order.Table == t.Source.Name || order.Table == s.targetName(t)):
-			s.Recopy(t, cause)
+			s.RecopyFor(job.ForOrder, t, cause)
 		}
 	}
 	if order.Kind == job.CopyAll {

@@ -44,13 +44,14 @@ type Progress struct {
 	// Surveyed is the job's selection as of the last survey. It is empty if one is owed.
 	Surveyed string `json:"surveyed,omitempty"`
 
-	Obeyed   int64      `json:"obeyed,omitempty"` // the last order
-	Numbered int64      `json:"numbered"`         // the last table
-	OnePhase bool       `json:"one_phase,omitempty"`
-	Rows     int64      `json:"rows"`
-	Batches  int64      `json:"batches"`
-	Readers  int64      `json:"readers"`
-	Copies   job.Copies `json:"copies"`
+	Obeyed   int64        `json:"obeyed,omitempty"` // the last order
+	Numbered int64        `json:"numbered"`         // the last table
+	OnePhase bool         `json:"one_phase,omitempty"`
+	Rows     int64        `json:"rows"`
+	Batches  int64        `json:"batches"`
+	Readers  int64        `json:"readers"`
+	Copies   job.Copies   `json:"copies"`
+	Recopies job.Recopies `json:"recopies,omitzero"`
 }
 
 // Partial is how much of the transaction after a position is in Doris already.

@@ -12,7 +12,7 @@ import (
 func (s *State) Status(failure *job.Failure) job.Status {
 	status := job.Status{
 		Name: s.spec.Name, Kind: s.spec.Kind(), State: s.job.State(), SourceTime: s.SourceTime, Error: failure,
-		Tables: []job.TableStatus{}, Copies: s.Copies,
+		Tables: []job.TableStatus{}, Copies: s.Copies, Recopies: s.Recopies,
 		Stream:   &job.Stream{Position: string(s.Position), Rows: s.Rows, Batches: s.Batches, Readers: s.Readers, OnePhase: s.OnePhase},
 		Progress: job.Progress{Starting: !s.Begun, Obeyed: s.Obeyed, Created: s.job.Created},
 	}

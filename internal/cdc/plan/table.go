@@ -123,7 +123,10 @@ func (s *State) Halt(t *Table, format string, args ...any) {
 }
 
 // Recopy has a table copied from its first row: beside the one that Doris has, if any.
-func (s *State) Recopy(t *Table, cause string) {
+func (s *State) Recopy(t *Table, cause string) { s.RecopyFor(job.ForChange, t, cause) }
+
+// RecopyFor is Recopy for any reason.
+func (s *State) RecopyFor(reason job.Reason, t *Table, cause string) {
 	switch {
 	case t.Lost:
 		s.Lose(t, cause)
@@ -132,10 +135,14 @@ func (s *State) Recopy(t *Table, cause string) {
 	case t.Live == nil:
 		s.stop(t, job.TableCopying, cause)
 		t.Copy = Copy{Stage: Reading}
+		if reason != job.ForChange { // which is how a table comes to its first copy
+			s.Recopies.Count(reason)
+		}
 	default:
 		s.stop(t, job.TableRepairing, cause)
 		t.Copy = Copy{Stage: Reading, Beside: true}
 		s.Copies.Table++
+		s.Recopies.Count(reason)
 		s.Note("recopy", t, "table %s is copied again: %s", t.Source.Name, cause)
 	}
 }
@@ -153,7 +160,7 @@ func (s *State) Vanish(t *Table, name string) {
 		s.Note("warning", t, "table %s is gone from the target", name)
 	}
 	if s.touch(t); t.Flowing() {
-		s.Recopy(t, name+" is gone from the target")
+		s.RecopyFor(job.ForDrift, t, name+" is gone from the target")
 	}
 }
 
