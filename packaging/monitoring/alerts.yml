@@ -100,7 +100,7 @@ groups:
         expr: |
           max without (instance, health, kind) (dorisync_job_health{health="streaming"})
           unless time() - max without (instance, health, kind) (dorisync_verify_equal_timestamp_seconds) < 8 * 86400
-        for: 1d
+        for: 2h
         labels: {severity: info}
         annotations:
           summary: "Job {{ $labels.name }} has not been proved equal for over a week, or ever"

@@ -162,13 +162,13 @@ tests:
   - name: a job that was never verified, or long ago
     interval: 1m
     input_series:
-      - {series: 'dorisync_job_health{name="never",health="streaming",kind="doris",instance="a"}', values: 1x1441}
-      - {series: 'dorisync_job_health{name="fresh",health="streaming",kind="doris",instance="a"}', values: 1x1441}
-      - {series: 'dorisync_verify_equal_timestamp_seconds{name="fresh",instance="a"}', values: 0x1441}
-      - {series: 'dorisync_job_health{name="stale",health="streaming",kind="doris",instance="a"}', values: 1x1441}
-      - {series: 'dorisync_verify_equal_timestamp_seconds{name="stale",instance="a"}', values: -700000x1441}
+      - {series: 'dorisync_job_health{name="never",health="streaming",kind="doris",instance="a"}', values: 1x121}
+      - {series: 'dorisync_job_health{name="fresh",health="streaming",kind="doris",instance="a"}', values: 1x121}
+      - {series: 'dorisync_verify_equal_timestamp_seconds{name="fresh",instance="a"}', values: 0x121}
+      - {series: 'dorisync_job_health{name="stale",health="streaming",kind="doris",instance="a"}', values: 1x121}
+      - {series: 'dorisync_verify_equal_timestamp_seconds{name="stale",instance="a"}', values: -700000x121}
     alert_rule_test:
-      - eval_time: 1441m
+      - eval_time: 121m
         alertname: DorisyncNotVerified
         exp_alerts:
           - exp_labels: {name: never, severity: info}
