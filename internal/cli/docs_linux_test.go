@@ -39,11 +39,12 @@ type reader struct {
 }
 
 var (
-	exampleURL   = regexp.MustCompile(`\b(\w+)://(?:\w+@)?([\w.-]+)(:\d+)?(/[\w/]*)?`)
-	serves       = regexp.MustCompile(`^(dorisync serve[^&#]*)`)
-	otherAddress = regexp.MustCompile(`--server|--host|"host": |localhost`)
-	exits        = regexp.MustCompile(`# .*exits (\d)`)
-	announced    = regexp.MustCompile(`listening on ([\d.:]+)`)
+	exampleURL = regexp.MustCompile(`\b(\w+)://(?:\w+@)?([\w.-]+)(:\d+)?(/[\w/]*)?`)
+	serves     = regexp.MustCompile(`^(dorisync serve[^&#]*)`)
+	notOurs    = regexp.MustCompile(`--server|--host|"host": |localhost|dorisync (sandbox|ccr-syncer)|&\s*(#|$)`)
+	unwell     = regexp.MustCompile(`"health":"(copying|repairing|degraded|stalled)"`)
+	exits      = regexp.MustCompile(`# .*exits (\d)`)
+	announced  = regexp.MustCompile(`listening on ([\d.:]+)`)
 )
 
 func TestDocsCommandsRun(t *testing.T) {
@@ -137,9 +138,9 @@ func (r *reader) check(err error) {
 	}
 }
 
-// enter runs a line, which has to exit with 0 or as its comment says, and waits for the copies that it begins.
+// enter runs a line, which has to exit with 0 or as its comment says, and to leave every job well.
 func (r *reader) enter(shown string) {
-	line := strings.NewReplacer("=... dorisync", "='"+r.password+"' dorisync", "=...", "=", `"..."`, `""`).Replace(shown)
+	line := strings.NewReplacer("=... dorisync", "='"+r.password+"' dorisync", "=...", "=", `{"password": "..."}`, "{}").Replace(shown)
 	for host, side := range r.sides() {
 		line = strings.ReplaceAll(line, `"host": "`+host+`", "port": "9030", "thrift_port": "9020"`,
 			fmt.Sprintf(`"host":%q, "port": "%d", "thrift_port": "%d"`, side.Host, side.QueryPort, side.RPCPort))
@@ -151,12 +152,15 @@ func (r *reader) enter(shown string) {
 	case serves.MatchString(line):
 		r.serve(serves.FindString(line))
 		return
-	case !regexp.MustCompile(`^(\w+=\S* )*(dorisync|curl|cat >) `).MatchString(line) || otherAddress.MatchString(line):
+	case !regexp.MustCompile(`^(\w+=\S* )*(dorisync|curl) `).MatchString(line) || notOurs.MatchString(line):
 		r.Fatalf("%s\nis nothing that this test can run; put <!-- not run: REASON --> above its block", shown)
-	case r.daemon == "":
+	}
+	command := shownCommand.FindStringSubmatch(line)
+	isClient := command != nil && strings.Contains(helpOf(strings.Fields(command[1]+command[2])...), " --server ")
+	if r.daemon == "" && (isClient || command == nil) {
 		r.serve("dorisync serve")
 	}
-	if command := shownCommand.FindStringSubmatch(line); command != nil && strings.Contains(helpOf(strings.Fields(command[1]+command[2])...), " --server ") {
+	if isClient {
 		line = `dorisync() { command dorisync "$@" --server ` + r.daemon + "; }\n" + line
 	}
 	cmd, want := r.command(line), 0
@@ -164,7 +168,7 @@ func (r *reader) enter(shown string) {
 		want, _ = strconv.Atoi(match[1]) // the pattern has only a digit there
 	}
 	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState.ExitCode() != want || strings.Contains(line, "curl ") && regexp.MustCompile(`^\{"(error"|success":false)`).Match(out) {
+	if cmd.ProcessState.ExitCode() != want || strings.Contains(line, "curl ") && regexp.MustCompile(`\{"(error"|success":false)`).Match(out) {
 		r.Fatalf("%s\n%v\n%s", shown, err, out)
 	}
 	r.Logf("$ %s\n%s", shown, out)

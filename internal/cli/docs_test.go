@@ -73,7 +73,7 @@ func (p page) code() (code []string) {
 		code = append(code, b.lines...)
 	}
 	code = append(code, regexp.MustCompile(`(?m)^\$ .*`).FindAllString(p.text, -1)...)
-	return append(code, regexp.MustCompile("`[^`]+`").FindAllString(p.prose(), -1)...)
+	return append(code, regexp.MustCompile("`(dorisync|make) [^`]+`").FindAllString(p.prose(), -1)...)
 }
 
 func (p page) anchors() (anchors []string) {
