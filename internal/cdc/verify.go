@@ -156,5 +156,5 @@ func (c *comparer) Remedy(found []job.Difference, byOperator bool) (job.Order, b
 	}) {
 		return job.Order{}, false
 	}
-	return job.Order{Kind: job.CopyTable, Table: found[0].Table}, true
+	return job.Order{Kind: job.CopyTable, Table: found[0].Table, Reason: job.ForVerify}, true
 }

@@ -172,9 +172,7 @@ func (r *reader) enter(shown string) {
 		r.Fatalf("%s\n%v\n%s", shown, err, out)
 	}
 	r.Logf("$ %s\n%s", shown, out)
-	r.await("the copies to end", func() bool {
-		return !regexp.MustCompile(`"health":"(copying|repairing)"`).MatchString(r.get("/api/v1/jobs"))
-	})
+	r.await("every job to be well after "+shown, func() bool { return r.daemon == "" || !unwell.MatchString(r.get("/api/v1/jobs")) })
 }
 
 func (r *reader) command(line string) *exec.Cmd {

@@ -77,6 +77,8 @@ type Order struct {
 	Kind   OrderKind `json:"kind"`
 	Table  string    `json:"table,omitempty"`
 	Seq    int64     `json:"seq,omitempty"`
+	// Reason is what the copy counts for, if not for an order.
+	Reason Reason `json:"reason,omitempty"`
 	// Partitions narrows an order to Mend, and Approved says that the operator has asked for it.
 	Partitions []string `json:"partitions,omitempty"`
 	Approved   bool     `json:"approved,omitempty"`

@@ -238,7 +238,7 @@ func (s *State) obey(order job.Order) {
 			s.Lose(t, cause)
 		case order.Kind == job.RetryCopy && t.State == job.TableHalted,
 			order.Kind == job.CopyTable && (order.Table == t.Source.Name || order.Table == s.targetName(t)):
-			s.RecopyFor(job.ForOrder, t, cause)
+			s.RecopyFor(cmp.Or(order.Reason, job.ForOrder), t, cause)
 		}
 	}
 	if order.Kind == job.CopyAll {
