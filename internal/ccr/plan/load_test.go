@@ -82,6 +82,7 @@ func TestALoadMeetsASourceThatHasMovedOn(t *testing.T) {
 			txns, taken := f.load(Loader{MaxLoads: 1, Lost: c.lost}, f.upsert(x, 1, 2))
 			c.copies.Full = 1
 			f.equal("writes, records taken, copies, DDL", []any{strings.Join(txns, ""), taken, f.Copies, f.pending()}, []any{"", c.taken, c.copies, c.pending})
+			f.equal("their reasons", f.Recopies, job.Recopies{Change: c.copies.Table, Drift: c.copies.Partition})
 		})
 	}
 }
