@@ -95,9 +95,6 @@ func (a *alteration) setStored(given catalog.Props) error {
 			return err
 		}
 	}
-	if props.Bool(catalog.PropSynced) {
-		t.MarkSynced()
-	}
 	if policy, ok := props[catalog.PropStoragePolicy]; ok {
 		for _, p := range t.Partitions {
 			p.Policy = policy
