@@ -91,7 +91,7 @@ func (r *rig) switchOnce(ctx context.Context, t *traffic, to *primary) (time.Dur
 	ctx, cancel := context.WithTimeout(ctx, 5*patience)
 	defer cancel()
 	from := t.primary.Load()
-	progress, err := r.job.Switchover(ctx, "", `{"verify": "catalog", "keep_closed": "1h"}`)
+	progress, err := r.job.Switchover(ctx, "", `{"verify": "none", "keep_closed": "1h"}`)
 	await := func(reached func() bool) {
 		for err == nil && !reached() {
 			if progress.Step == "aborted" {

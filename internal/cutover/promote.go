@@ -122,7 +122,8 @@ func (r *Runner) settle(ctx context.Context) error {
 
 // promote gives the target's tables what replication has kept from them. They take writes meanwhile.
 func (r *Runner) promote(ctx context.Context) error {
-	if r.record.Error == "" { // as it is at the first attempt
+	if !r.record.Announced {
+		r.record.Announced = true
 		if err := r.save(ctx, r.event("the target is promoted, as of the source's commit seq %d", r.record.SourceSeq)); err != nil {
 			return err
 		}

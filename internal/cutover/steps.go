@@ -29,6 +29,8 @@ type record struct {
 	Quiet int64 `json:"quiet,omitempty"`
 	// Drains counts the times that the job was stopped, and then found to be behind.
 	Drains int `json:"drains,omitempty"`
+	// Announced says that the promotion is among the job's events.
+	Announced bool `json:"announced,omitempty"`
 }
 
 func outline(j job.Job, request job.CutoverRequest) job.Cutover {
