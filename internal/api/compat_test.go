@@ -90,7 +90,7 @@ func TestCCRSyncersOtherRoutes(t *testing.T) {
 		{"/view", "", `<!DOCTYPE html>…<th>Job Name</th>…<td>&lt;表&gt;</td><td>table_sync_with_alias</td><td>unknown</td>…`},
 		{"/view?type=table", "", "+----------+…+\n| Job Name | Type …\n| <表>     | table_sync_with_alias | unknown |…\n| cdc      | db_sync …+\n"},
 		{"/view?type=raw", "", "Job Name\tType\tLag\tLag(Secs)\t…\n<表>\ttable_sync_with_alias\tunknown\tunknown\tTableFullSync\tBeginCreateSnapshot\t0\t\ttrue\tsource FE …"},
-		{"/view?type=json", "", "show job state with unknow type: type=json"}, //nolint:misspell // ccr-syncer's spelling
+		{"/view?type=json", "", "show job state with unknow type: type=json"}, // ccr-syncer's spelling
 
 		// A lag that cannot be known is not zero, and grows.
 		{"/metrics", "", "…\nccr_job_running_lag_seconds{name=\"<表>\"} 0\n…ccr_job_running_lag_total{name=\"<表>\"} 1\n…ccr_job_running_total 0\n…\ngo_goroutines …"},

@@ -31,7 +31,7 @@ func (s *server) view(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	format, ok := viewFormats[r.URL.RawQuery]
 	if !ok {
-		fmt.Fprint(w, "show job state with unknow type: ", r.URL.RawQuery) //nolint:misspell // ccr-syncer's spelling
+		fmt.Fprint(w, "show job state with unknow type: ", r.URL.RawQuery) // ccr-syncer's spelling
 		return
 	}
 	jobs, err := s.node.Jobs(r.Context())

@@ -97,7 +97,7 @@ func (p *preflight) source(ctx context.Context, src source.Source) {
 
 // refuseEach takes joined errors apart.
 func (p *preflight) refuseEach(err error) {
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // only the outermost is a list of faults
+	joined, ok := err.(interface{ Unwrap() []error }) // only the outermost is a list of faults
 	if ok && strings.Contains(err.Error(), "\n") {
 		for _, one := range joined.Unwrap() {
 			p.refuseEach(one)

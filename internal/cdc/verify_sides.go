@@ -62,11 +62,12 @@ func unready(t *plan.Table) error {
 // unchanged fails if a table is no longer what its expressions were made for.
 func (c *comparer) unchanged(ctx context.Context, t *plan.Table) error {
 	now, err := c.reload(ctx, t)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if now.Source.ID != t.Source.ID || now.Source.Name != t.Source.Name || !reflect.DeepEqual(now.Live, t.Live) {
+	case now.Source.ID != t.Source.ID || now.Source.Name != t.Source.Name || !reflect.DeepEqual(now.Live, t.Live):
 		return errAltered
-	} else if t.Unfit == 0 && now.Unfit > 0 {
+	case t.Unfit == 0 && now.Unfit > 0:
 		return errors.New("the table has just got a value that Doris cannot hold")
 	}
 	return nil

@@ -54,11 +54,12 @@ func (p *protection) flags(flags *pflag.FlagSet) {
 // protect puts the settings into effect.
 func (d *daemon) protect() error {
 	stores := []*string{&d.store}
-	if d.replaces != nil {
+	switch {
+	case d.replaces != nil:
 		stores = append(stores, &d.replaces.store)
-	} else if d.takesOver == d.store {
+	case d.takesOver == d.store:
 		stores = append(stores, &d.takesOver)
-	} else if d.takesOver != "" { // it holds passwords too
+	case d.takesOver != "": // it holds passwords too
 		d.protection.secrets.Own = append(d.protection.secrets.Own, d.takesOver, d.takesOver+"-wal")
 	}
 	err := d.protection.load(stores)

@@ -85,13 +85,13 @@ func (u unpacked) run(status int, pattern, script string, args ...string) {
 
 var listening = regexp.MustCompile(`listening on (\S+)`)
 
-// start starts a daemon whose port only names its files.
-func (u unpacked) start(port string, args ...string) (pid int, address string) {
+// start starts a daemon whose port, 1, only names its files.
+func (u unpacked) start(args ...string) (pid int, address string) {
 	u.Helper()
-	u.run(0, "Syncer started", "start_syncer.sh", append([]string{"--daemon", "--port", port, "--listen=127.0.0.1:0"}, args...)...)
-	pid, err := strconv.Atoi(strings.TrimSpace(u.read(u.path("bin/127.0.0.1_" + port + ".pid"))))
+	u.run(0, "Syncer started", "start_syncer.sh", append([]string{"--daemon", "--port", "1", "--listen=127.0.0.1:0"}, args...)...)
+	pid, err := strconv.Atoi(strings.TrimSpace(u.read(u.path("bin/127.0.0.1_1.pid"))))
 	u.check(err)
-	starts := listening.FindAllStringSubmatch(u.read(u.path("log/127.0.0.1_"+port+".log")), -1)
+	starts := listening.FindAllStringSubmatch(u.read(u.path("log/127.0.0.1_1.log")), -1)
 	return pid, starts[len(starts)-1][1]
 }
 
@@ -122,7 +122,7 @@ func (u unpacked) await(read func() string, patterns ...string) {
 
 func TestScriptsStartAndStop(t *testing.T) {
 	underEachShell(t, func(u unpacked) {
-		pid, address := u.start("1", "--db_password", "SECRET 'a'", "--pprof", "false", "--rpc_timeout=5s", "--", "-feature_txn_insert=false", "-db_password=SECRET $b")
+		pid, address := u.start("--db_password", "SECRET 'a'", "--pprof", "false", "--rpc_timeout=5s", "--", "-feature_txn_insert=false", "-db_password=SECRET $b")
 		log := func() string { return u.read(u.path("log/127.0.0.1_1.log")) }
 		if line := u.read(fmt.Sprintf("/proc/%d/cmdline", pid)); strings.Contains(line+log(), "SECRET") || !strings.Contains(line, "\x00-rpc_timeout=5s\x00") {
 			u.Errorf("the command line is %q, and the log\n%s", line, log())
@@ -152,7 +152,7 @@ func TestScriptsStartAndStop(t *testing.T) {
 
 func TestAPidFileIsNotTrusted(t *testing.T) {
 	u := unpack(t, "sh")
-	pid, address := u.start("1")
+	pid, address := u.start()
 	for name, content := range map[string]int{"127.0.0.1_2.pid": pid, "other.pid": os.Getpid(), "none.pid": 0} {
 		u.check(pidfile.Write(u.path("bin/"+name), content))
 	}
@@ -163,7 +163,7 @@ func TestAPidFileIsNotTrusted(t *testing.T) {
 	u.check(syscall.Kill(pid, syscall.SIGSTOP))
 	u.run(0, "was killed", "stop_syncer.sh", "--timeout=100ms")
 	u.check(pidfile.Write(u.path("bin/127.0.0.1_1.pid"), pid))
-	u.start("1")
+	u.start()
 }
 
 func TestTheForegroundCopiesItsLogAndEndsOnQuit(t *testing.T) {
@@ -198,7 +198,7 @@ func TestAnOperatorsDayWithTheScripts(t *testing.T) {
 		u.run(0, "^enable table a b binlog\ntable c binlog is enable\nenable db shop binlog\n$", "enable_db_binlog.sh", append(enable, "")...)
 		u.run(0, "^db shop binlog is enable\n$", "enable_db_binlog.sh", append(enable, "")...)
 
-		_, address := u.start("1", "--", "-feature_clean_table_and_partitions=true", "-max_backup_restore_concurrency_per_target=1")
+		_, address := u.start("--", "-feature_clean_table_and_partitions=true", "-max_backup_restore_concurrency_per_target=1")
 		const name = `{"name":"my \"job\""}`
 		u.check(trial.Job{Daemon: address, Name: `my "job"`}.Create(ctx, pair))
 		u.await(func() string { return u.ask(address, "/job_status", name) }, `"health":"streaming"`)

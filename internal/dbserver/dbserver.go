@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -100,7 +101,7 @@ func (s *Server) start(ctx context.Context) error {
 		return fmt.Errorf("%s: %w\n%s", r.setUp[0], err, out)
 	}
 
-	s.run, s.stop = append(r.run, s.settings...), r.stop
+	s.run, s.stop = slices.Concat(r.run, s.settings), r.stop
 	if err := l.Close(); err != nil {
 		return err
 	}

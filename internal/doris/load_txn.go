@@ -27,7 +27,7 @@ func (c *Cluster) CommitLoad(ctx context.Context, database string, id int64) err
 	case errors.Is(outcome, errCommitted):
 		return nil
 	case outcome == nil || errors.Is(outcome, ErrAborted):
-		return fmt.Errorf("%w: %v", ErrAborted, err)
+		return fmt.Errorf("%w: %s", ErrAborted, err.Error())
 	default:
 		return outcome
 	}

@@ -69,7 +69,7 @@ func (n *Node) check(ctx context.Context, j job.Job, fix bool) (job.Findings, er
 
 // Pending lists the source's records that a job from Doris has yet to apply.
 func (n *Node) Pending(ctx context.Context, name string, q job.PendingQuery) (job.Pending, error) {
-	return inspect(ctx, n, name, func(_ engine, ctx context.Context, j job.Job, report job.Report) (job.Pending, error) { //nolint:revive // the shape of a method of engine
+	return inspect(ctx, n, name, func(_ engine, ctx context.Context, j job.Job, report job.Report) (job.Pending, error) {
 		if j.Spec.CDC != nil {
 			return job.Pending{}, &job.InvalidError{Problem: "only a job from Doris lists its pending records; the status of this one gives its position and lag"}
 		}

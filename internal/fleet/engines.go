@@ -51,11 +51,12 @@ func (e engines) of(spec job.Spec) engine { return e.pick(spec.CDC != nil) }
 
 // start also returns what lets go of all that the worker keeps for the job's next one.
 func (e engines) start(ctx context.Context, j job.Job) (_ runner, release func()) {
-	if j.Cutover != nil {
+	switch {
+	case j.Cutover != nil:
 		return e.cutover.Start(ctx, j), func() {}
-	} else if j.State() != job.Running {
+	case j.State() != job.Running:
 		return newStandIn(ctx), func() {}
-	} else if j.Spec.CDC == nil {
+	case j.Spec.CDC == nil:
 		return e.ccr.Start(ctx, j), func() {}
 	}
 	w := e.cdc.Start(ctx, j)

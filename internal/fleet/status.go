@@ -47,7 +47,7 @@ func (n *Node) Status(ctx context.Context, name string) (job.Status, error) {
 // Describe is Status with events, lag, and what the job has in the ledger.
 func (n *Node) Describe(ctx context.Context, name string) (job.Status, error) {
 	const listed = 100
-	return inspect(ctx, n, name, func(e engine, ctx context.Context, j job.Job, report job.Report) (job.Status, error) { //nolint:revive // the shape of a method of engine
+	return inspect(ctx, n, name, func(e engine, ctx context.Context, j job.Job, report job.Report) (job.Status, error) {
 		status, err := n.qualified(engine.Describe)(e, ctx, j, report)
 		if err == nil {
 			status.Held, err = n.recycler.Held(ctx, j.ID)

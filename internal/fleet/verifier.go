@@ -31,7 +31,10 @@ func (n *Node) startVerifier(term context.Context, j job.Job) (stop func()) {
 		if err != nil {
 			return
 		}
-		for since := time.Now(); n.meet(ctx, j, need) != nil && sleep(ctx, job.RetryDelay(since)); {
+		for since := time.Now(); n.meet(ctx, j, need) != nil; {
+			if !sleep(ctx, job.RetryDelay(since)) {
+				return
+			}
 		}
 	}()
 	return func() { cancel(); <-done }
@@ -79,7 +82,7 @@ type statusReader = func(engine, context.Context, job.Job, job.Report) (job.Stat
 
 // qualified adds to an engine's status what the job's verifies have shown.
 func (n *Node) qualified(read statusReader) statusReader {
-	return func(e engine, ctx context.Context, j job.Job, report job.Report) (job.Status, error) { //nolint:revive // the shape of a method of engine
+	return func(e engine, ctx context.Context, j job.Job, report job.Report) (job.Status, error) {
 		record, err := verify.Read(ctx, n.store, j)
 		if err != nil {
 			return job.Status{}, err

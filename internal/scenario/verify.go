@@ -94,9 +94,10 @@ func verifiesCommand(_ *plan, a *args) action {
 		})
 		for range runs {
 			verdict, reply, err := r.verifyOnce(ctx)
-			if verdict == "different" {
+			switch verdict {
+			case "different":
 				err = fmt.Errorf("a false alarm: %s", reply)
-			} else if verdict == "equal" {
+			case "equal":
 				verified++
 			}
 			if err != nil {

@@ -29,7 +29,7 @@ func TestMigrationsRunInOrderAndOnce(t *testing.T) {
 }
 
 func TestAnUpgradeFromFormat1NeedsNoRightToChangeTables(t *testing.T) {
-	onEachKind(t, func(t *testing.T, f *fixture) {
+	onEachKind(t, func(_ *testing.T, f *fixture) {
 		f.exec("UPDATE dorisync_format SET version = 1")
 		f.reopen()
 		f.save(item("a", 1))

@@ -151,8 +151,7 @@ func TestSurveyIsExactAmidDDL(t *testing.T) {
 				added[at] = len(tables[0].Columns) - 2
 			}
 			must(t, <-done)
-			for f.next().Kind != source.Schema {
-			}
+			f.readTo(source.Schema)
 			alters = append(alters, f.at)
 		}
 		for at, columns := range added {

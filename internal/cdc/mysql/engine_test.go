@@ -158,3 +158,13 @@ func (f *fixture) copy(table string, chunk source.Chunk) (rows []string) {
 	}))
 	return rows
 }
+
+// readTo reads up to and including the next event of a kind.
+func (f *fixture) readTo(kind source.EventKind) {
+	f.t.Helper()
+	for {
+		if f.next().Kind == kind {
+			return
+		}
+	}
+}

@@ -205,8 +205,7 @@ func testSeen(t *testing.T, f *fixture) {
 	}
 	done, writer := make(chan error), f.connect(f.name)
 	go func() { done <- errOf(writer.ExecContext(t.Context(), "INSERT INTO seen VALUES (1)")) }()
-	for f.next().Kind != source.Write {
-	}
+	f.readTo(source.Write)
 	equal(t, []string{"1"}, f.copy("seen", source.Chunk{Seen: f.next().Position}))
 	must(t, <-done)
 }

@@ -138,7 +138,8 @@ func (s *State) retype(t *Table, i int, want Column) *Step {
 	was := c.For
 	c.For = want.For
 	// As text, a value that is the same may yet be written in another way.
-	respelled := isText(c.Type) && !(isText(was) && isText(want.For)) && !(isInteger(was) && isInteger(want.For))
+	alike := isText(was) && isText(want.For) || isInteger(was) && isInteger(want.For)
+	respelled := isText(c.Type) && !alike
 	switch {
 	case !respelled && holds(c.Type, want.Type):
 		s.note(t, i, c)

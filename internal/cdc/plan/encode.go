@@ -89,12 +89,14 @@ func (e *Encoder) Write(lines *Lines, before, after source.Row) error {
 		if fault := f.fault(value); fault != "" {
 			if err := e.tolerate(lines, f, after, fault); err != nil {
 				return err
-			} else if e.policy == job.UnfitSkip {
+			}
+			switch e.policy {
+			case job.UnfitSkip:
 				e.delete(lines, after) // an earlier version of the row must not stay
 				return nil
-			} else if e.policy == job.UnfitClamp {
+			case job.UnfitClamp:
 				value = f.clamp(value)
-			} else {
+			default:
 				value.Null = true
 			}
 		}

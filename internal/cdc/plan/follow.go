@@ -118,15 +118,16 @@ func (s *State) add(def *source.Table, recopy string) {
 		s.find(func(t *Table) bool {
 			return (t.Lost || t.State == job.TableNotReplicated) && t.Source.Name == def.Name
 		}))
-	if t == nil {
+	switch {
+	case t == nil:
 		s.Numbered++
 		t = &Table{Number: s.Numbered}
 		s.Tables[t.Number] = t
-	} else if t.Lost {
+	case t.Lost:
 		// The log has created it anew, or it has another OID.
 		t.Outlived = t.Outlived || recopy == "" || s.spec.Kind() == job.Postgres && t.Source.ID != def.ID
 		recopy = t.Cause
-	} else {
+	default:
 		recopy = "the job has selected it again"
 	}
 	old := cmp.Or(t.Source, def)

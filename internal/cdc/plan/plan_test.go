@@ -71,7 +71,8 @@ func (r *rig) align() string {
 			step, err := r.Next(t, r)
 			if err != nil || len(steps) > 50 {
 				r.t.Fatal(err, steps)
-			} else if step != nil {
+			}
+			if step != nil {
 				var stored Step
 				if body, _ := json.Marshal(step); json.Unmarshal(body, &stored) != nil {
 					r.t.Fatal(string(body))

@@ -64,11 +64,12 @@ func (s *State) health(status job.Status) job.Health {
 
 // outOfLine reports whether a statement is owed for a table, or the spec has changed under it.
 func (s *State) outOfLine(t *Table) bool {
-	if !t.followed() {
+	switch {
+	case !t.followed():
 		return t.State == job.TableGone && !s.keepsDropped()
-	} else if t.Options != s.options(t.Source.Name) {
+	case t.Options != s.options(t.Source.Name):
 		return true
-	} else if !t.Flowing() {
+	case !t.Flowing():
 		return false
 	}
 	wanted, err := s.wanted(t)

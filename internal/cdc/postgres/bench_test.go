@@ -111,7 +111,7 @@ func TestDecodingDoesNotAllocate(t *testing.T) {
 
 func TestMessageThatEndsTooSoonIsAnError(t *testing.T) {
 	r, message := insertion()
-	for n := range len(message) {
+	for n := range message {
 		if err := r.copyData(t.Context(), new(source.Page), &cursor{rest: message[:n]}); err == nil {
 			t.Errorf("%d of %d bytes pass", n, len(message))
 		}

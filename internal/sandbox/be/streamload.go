@@ -221,7 +221,7 @@ func (l *streamLoad) admit(ctx context.Context) error {
 // Read reads the request's body.
 func (l *streamLoad) Read(p []byte) (int, error) {
 	n, err := l.body.Read(p)
-	if l.reply.LoadBytes += int64(n); err != nil && err != io.EOF {
+	if l.reply.LoadBytes += int64(n); err != nil && !errors.Is(err, io.EOF) {
 		err = failure(wire.Cancelled, "sender is gone: %v", err)
 	}
 	return n, err

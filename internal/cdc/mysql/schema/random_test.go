@@ -119,11 +119,12 @@ func (w *twin) fill(g *generator) {
 	for i := range values {
 		row := []string{}
 		for n, c := range t.Columns {
-			if c.Name == "id" {
+			switch {
+			case c.Name == "id":
 				row = append(row, fmt.Sprint(i))
-			} else if c.Type == JSON || c.Type == Geometry || c.Type == Vector {
+			case c.Type == JSON || c.Type == Geometry || c.Type == Vector:
 				row = append(row, "null")
-			} else {
+			default:
 				row = append(row, values[(i+n)%len(values)])
 			}
 		}

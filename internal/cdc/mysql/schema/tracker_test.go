@@ -17,13 +17,12 @@ func withTables(t testing.TB, scope Scope) *follower {
 	return f
 }
 
-func (f *follower) expect(text, want string) Outcome {
+func (f *follower) expect(text, want string) {
 	f.t.Helper()
 	out := f.apply(text)
 	if got := summary(out); got != strings.TrimPrefix(want, "-") {
 		f.t.Errorf("%.200s\ngot %q, want %q: %+v", text, got, want, out.Alteration)
 	}
-	return out
 }
 
 func TestScripts(t *testing.T) {
