@@ -110,6 +110,10 @@ func (n *names) text(s string) string {
 	for _, cut := range noise {
 		s = cut.pattern.ReplaceAllString(s, cut.mask)
 	}
+	for ahead, mask := range []string{"<this-year>", "<next-year>"} { // a table's dynamic partitions
+		year := time.Now().UTC().Year() + ahead
+		s = strings.ReplaceAll(s, fmt.Sprintf("p%d VALUES [('%[1]d-01-01'), ('%d-01-01'))", year, year+1), mask)
+	}
 	s = longNumber.ReplaceAllStringFunc(s, func(digits string) string {
 		id, _ := strconv.ParseInt(digits, 10, 64)
 		if name := n.byID[id]; name != "" {
