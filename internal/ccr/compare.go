@@ -108,6 +108,8 @@ type subject struct {
 func (c *comparer) Units(ctx context.Context, request job.VerifyRequest) (units []verify.Unit, _ error) {
 	if err := c.load(ctx); err != nil {
 		return nil, err
+	} else if c.spec.IsTableJob() && c.state.Followed() == nil && request.Since.IsZero() {
+		return nil, fmt.Errorf("the source no longer has the table %s, so there is nothing to hold the target's against", c.state.SourceName())
 	}
 	thorough := request.Depth != job.DepthKeys && request.Since.IsZero()
 	if thorough && len(request.Tables) == 0 && !c.jobless() {
@@ -137,7 +139,10 @@ func unitsOf(t *plan.Table, request job.VerifyRequest, thorough bool) (units []v
 		units = append(units, verify.Unit{Table: t.Name, Copy: copyOf(t, nil), Handle: subject{table: t.ID, definition: true}})
 	}
 	for _, p := range partitions {
-		if request.Since.IsZero() || t.State == job.TableStreaming && p.LoadedAt >= request.Since.Unix() {
+		// An audit passes over what will be copied anyway. While other partitions of its table are,
+		// a unit cannot be compared, and so is left for the next audit.
+		stays := t.State == job.TableStreaming || t.Repair.Partial && !p.Stale
+		if request.Since.IsZero() || stays && p.LoadedAt >= request.Since.Unix() {
 			what := subject{table: t.ID, partition: p.ID, definition: thorough && p.Range == ""}
 			units = append(units, verify.Unit{Table: t.Name, Part: partOf(p), Copy: copyOf(t, p), Handle: what})
 		}

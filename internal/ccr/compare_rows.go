@@ -73,6 +73,10 @@ func (c *comparer) comparePartition(ctx context.Context, v *view, ours *plan.Par
 	if opaque := v.digest.Opaque; opaque != nil && depth == job.DepthChecksums {
 		outcome.Omissions = append(outcome.Omissions, job.Omission{Reason: "Doris cannot print the values of " + strings.Join(opaque, ", "), Lasting: true})
 	}
+	if rollups := v.Target.Rollups; len(rollups) > 0 && depth != job.DepthKeys {
+		reason := "the rows of its rollups and synchronous materialized views are not read: " + job.Some(rollups)
+		outcome.Omissions = append(outcome.Omissions, job.Omission{Reason: reason, Lasting: true})
+	}
 	return outcome, c.noteUnread(ctx, p, &outcome)
 }
 

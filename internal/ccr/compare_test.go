@@ -34,6 +34,25 @@ func TestAHoldEndsByItself(t *testing.T) {
 	})
 }
 
+func TestAnAuditListsWhatNoCopyWillReplace(t *testing.T) {
+	since := time.Unix(100, 0)
+	mirror := &plan.Mirror{Partitions: map[int64]*plan.Partition{
+		1: {ID: 1, Name: "old", Range: "1", LoadedAt: 99},
+		2: {ID: 2, Name: "loaded", Range: "2", LoadedAt: 100},
+		3: {ID: 3, Name: "stale", Range: "3", LoadedAt: 100, Stale: true},
+	}}
+	for partial, want := range map[bool][]string{true: {"loaded"}, false: nil} {
+		table := &plan.Table{Name: "x", State: job.TableRepairing, Repair: plan.Repair{Partial: partial}, Target: mirror}
+		var parts []string
+		for _, u := range unitsOf(table, job.VerifyRequest{Depth: job.DepthKeys, Since: since}, false) {
+			parts = append(parts, u.Part)
+		}
+		if !slices.Equal(parts, want) {
+			t.Errorf("in a repair that is partial (%t), an audit lists %v; want %v", partial, parts, want)
+		}
+	}
+}
+
 // With no job, versions say nothing: p1 has the same rows at two versions, and p2 other rows at one.
 func TestComparingWithNoJob(t *testing.T) {
 	if testing.Short() {

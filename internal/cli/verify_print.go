@@ -56,6 +56,9 @@ func printDifferences(out io.Writer, label string, found []job.Difference) {
 
 func summaryOf(v job.Verification) string {
 	scope := "by " + string(v.Request.Depth)
+	if len(v.Request.Tables) > 0 {
+		scope += ", in " + job.Some(v.Request.Tables) + " alone"
+	}
 	if v.Rows > 0 {
 		scope += ", over " + humanize.Comma(v.Rows) + " " + english.PluralWord(int(v.Rows), "row", "")
 	}

@@ -22,6 +22,8 @@ type run struct {
 	job.Verification
 	// After is the table and the part of the last unit that is done.
 	After *[2]string `json:"after,omitempty"`
+	// Earlier counts the tables that came before that one.
+	Earlier int `json:"earlier,omitempty"`
 	// Orders are the repairs that the job has yet to be given.
 	Orders []job.Order `json:"orders,omitempty"`
 }
@@ -65,7 +67,26 @@ func (v *run) list(ctx context.Context, c Comparer) []Unit {
 		return nil
 	}
 	v.Total, v.Done, v.Error = len(units), v.resume(units), ""
+	if v.Origin == job.ByOperator {
+		v.noteUnmatched(request.Tables, units)
+	}
 	return units[v.Done:]
+}
+
+// noteUnmatched keeps a table from passing for equal because there was nothing of it to compare.
+func (v *run) noteUnmatched(patterns []string, units []Unit) {
+	for _, pattern := range patterns {
+		one := job.VerifyRequest{Tables: []string{pattern}}
+		if !slices.ContainsFunc(units, func(u Unit) bool { return one.Selects(u.Table) }) {
+			v.omit(job.Omission{Table: pattern, Reason: "the job replicates nothing of that name to compare at this depth; see its status"})
+		}
+	}
+}
+
+func (v *run) omit(o job.Omission) {
+	if !slices.Contains(v.NotVerified, o) {
+		v.NotVerified = append(v.NotVerified, o)
+	}
 }
 
 // walk compares units, and calls did after each. It fails only with ctx or did.
@@ -96,22 +117,31 @@ func restAfter(work time.Duration, load int) time.Duration {
 	return work * time.Duration(100-load) / time.Duration(load)
 }
 
-// resume returns how many of the units are done.
+// resume returns how many of the units are done. It starts over if its place is lost, or if a table
+// has come to lie before that, as a renamed one can.
 func (v *run) resume(units []Unit) int {
 	if v.After == nil {
+		v.Earlier = 0
 		return 0
 	}
 	table := v.After[0]
+	first := slices.IndexFunc(units, func(u Unit) bool { return u.Table == table })
+	earlier := len(slices.CompactFunc(slices.Clone(units[:max(first, 0)]), func(a, b Unit) bool { return a.Table == b.Table }))
+	if first < 0 || earlier > v.Earlier {
+		if v.After, v.Earlier = nil, 0; v.Phase == job.PhaseComparing {
+			v.Rows = 0
+		}
+		v.retract(func(name string) bool {
+			return slices.ContainsFunc(units, func(u Unit) bool { return u.Table == name })
+		})
+		return 0
+	}
+	v.Earlier = earlier
 	if at := slices.IndexFunc(units, func(u Unit) bool { return *v.After == [2]string{u.Table, u.Part} }); at >= 0 {
 		return at + 1
-	} else if at := slices.IndexFunc(units, func(u Unit) bool { return u.Table == table }); at >= 0 {
-		v.retract(func(name string) bool { return name == table })
-		return at
 	}
-	v.retract(func(name string) bool {
-		return slices.ContainsFunc(units, func(u Unit) bool { return u.Table == name })
-	})
-	return 0
+	v.retract(func(name string) bool { return name == table })
+	return first
 }
 
 // retract drops what was found in tables that are compared again.
@@ -137,9 +167,10 @@ func (v *run) enter(u Unit, o Outcome) {
 		if omission.Table = u.Table; !omission.Lasting && !o.OfTable {
 			omission.Part = u.Part
 		}
-		if !slices.Contains(v.NotVerified, omission) {
-			v.NotVerified = append(v.NotVerified, omission)
-		}
+		v.omit(omission)
+	}
+	if v.After != nil && v.After[0] != u.Table {
+		v.Earlier++
 	}
 	if v.Phase == job.PhaseComparing {
 		v.Rows += o.Rows

@@ -70,6 +70,9 @@ func TestWhatWasNotComparedIsNotEqual(t *testing.T) {
 		if v := Once(t.Context(), Unable(errors.New("down")), job.VerifyRequest{}, nil); v.Verdict != job.Unknown || v.Error != "down" {
 			t.Errorf("with no units: %+v", v)
 		}
+		if v := Once(t.Context(), &script{units: "a b"}, job.VerifyRequest{Tables: []string{"a", "c*"}}, nil); v.Verdict != job.Unknown || len(v.NotVerified) != 1 {
+			t.Errorf("with no unit for one pattern: %+v", v)
+		}
 		ctx, cancel := context.WithCancel(t.Context())
 		v := Once(ctx, &script{units: "a b"}, job.VerifyRequest{}, func(job.Verification) { cancel() })
 		if v.Verdict != job.Unknown || v.Phase != job.PhaseCancelled || v.Done != 1 {
@@ -95,6 +98,8 @@ func TestResume(t *testing.T) {
 		"a/1 b/1 b/2 c/1": {"b/2 c/1", 2},
 		"a/1 b/7 b/8 c/1": {"b/7 b/8 c/1", 1}, // b was cut anew
 		"a/1 c/1":         {"a/1 c/1", 1},     // b is gone, and with it the place
+		"b/1 c/1":         {"c/1", 2},
+		"a/1 ac/1 b/1":    {"a/1 ac/1 b/1", 0}, // c was renamed
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			v, s := newRun(1, job.ByOperator, job.VerifyRequest{}, time.Now()), &script{units: units}
