@@ -28,7 +28,9 @@ type Engine struct {
 	CCR   *ccr.Engine
 	// Verify compares a job's sides while its worker runs.
 	Verify func(context.Context, job.Job, job.VerifyRequest) job.Verification
-	Log    *slog.Logger
+	// Differences are those that the job's verifies have found, and that still stand.
+	Differences func(context.Context, job.Job) ([]job.Difference, error)
+	Log         *slog.Logger
 }
 
 // A job stores its latest record of each kind, and these.

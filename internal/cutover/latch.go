@@ -24,7 +24,8 @@ const (
 // A latch keeps writes from the source's database: its transaction quota is 1, and the latch holds
 // that one transaction open. Doris then refuses every load, insert, update and delete, but no DDL.
 //
-// The old quota is stored first. A new master forgets the hold, and so it is looked after.
+// The old quota is stored first. A new master forgets the hold, and someone else can raise the quota,
+// so both are looked after.
 type latch struct {
 	*sides
 	closed    bool // by this runner
@@ -47,12 +48,13 @@ func (l *latch) close(ctx context.Context, state *plan.State) (others []doris.Li
 		}
 	}
 	held := len(others) < len(running)
-	if held && l.closed {
-		return others, nil
-	}
 	if l.closed {
+		breach, err := l.breach(ctx, state.SourceDB, held)
+		if breach == "" {
+			return others, err
+		}
 		l.closed = false
-		lost := job.Event{Time: time.Now().UTC(), Kind: "warning", Message: "the source lost the transaction that kept it closed, and took writes for a moment"}
+		lost := job.Event{Time: time.Now().UTC(), Kind: "warning", Message: breach + ", and took writes for a moment"}
 		if err := l.store(ctx, nil, lost); err != nil {
 			return nil, err
 		}
@@ -77,6 +79,23 @@ func (l *latch) close(ctx context.Context, state *plan.State) (others []doris.Li
 	}
 	l.closed = true
 	return l.close(ctx, state) // for those that began meanwhile
+}
+
+// breach says how a latch that was closed has come open, or is empty.
+func (l *latch) breach(ctx context.Context, database int64, held bool) (string, error) {
+	if !held {
+		return "the source lost the transaction that kept it closed", nil
+	}
+	// The property is cheap to read, but only a copy. TxnQuota has Doris add up all its databases.
+	properties, err := l.source.DatabaseProperties(ctx, l.job.Spec.Source.Database)
+	if shown, ok := properties["transactionQuotaSize"]; !ok || shown == "1" {
+		return "", err
+	}
+	quota, err := l.source.TxnQuota(ctx, database)
+	if err != nil || quota == 1 {
+		return "", err
+	}
+	return fmt.Sprintf("the source was given a transaction quota of %d by someone else", quota), nil
 }
 
 // remember returns the quota that the database had before it was first closed.

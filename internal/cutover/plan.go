@@ -54,7 +54,8 @@ func (r *Runner) reassess(ctx context.Context) error {
 type assessment struct {
 	*sides
 	job.Cutover
-	state *plan.State
+	request job.CutoverRequest
+	state   *plan.State
 }
 
 func (s *sides) assess(ctx context.Context, request job.CutoverRequest) (job.Cutover, error) {
@@ -62,15 +63,15 @@ func (s *sides) assess(ctx context.Context, request job.CutoverRequest) (job.Cut
 	if err != nil {
 		return job.Cutover{}, err
 	}
-	a := &assessment{sides: s, Cutover: outline(s.job, request), state: state}
+	a := &assessment{sides: s, Cutover: outline(s.job, request), request: request, state: state}
 	notePosition(&a.Cutover, state)
 	if a.Blockers = blockers(s.job, request.Kind, state); len(a.Blockers) > 0 {
 		return a.Cutover, nil
 	}
 	for _, look := range map[job.CutoverKind][]func(context.Context) error{
-		job.Switchover: {a.otherJobs, a.privileges, a.closable, a.targetTables},
-		job.Failover:   {a.targetTables},
-		job.Failback:   {a.otherJobs, a.privileges, a.divergences},
+		job.Switchover: {a.otherJobs, a.privileges, a.closable, a.targetTables, a.knownDifferences, a.leftBehind},
+		job.Failover:   {a.targetTables, a.knownDifferences},
+		job.Failback:   {a.otherJobs, a.privileges, a.divergences, a.knownDifferences, a.leftBehind, a.changedViews},
 	}[request.Kind] {
 		if err := look(ctx); err != nil {
 			return a.Cutover, err
@@ -100,6 +101,8 @@ func (a *assessment) otherJobs(ctx context.Context) error {
 			a.block("there is a job called %s; give the reverse job another name", name)
 		case other.ID != a.job.ID && !other.Desynced && back.SharesTarget(other.Spec):
 			a.block("the job %s writes to this job's source, as the reverse job would; delete it first", name)
+		case other.ID != a.job.ID && a.Kind == job.Switchover && other.Closes(a.job.Spec.Source):
+			a.block("the job %s is switching over in the same database, which has one quota for both; wait for it", name)
 		}
 	}
 	return err

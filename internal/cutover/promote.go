@@ -192,10 +192,11 @@ func (r *Runner) alter(ctx context.Context, c *doris.Cluster, side, database str
 	})
 }
 
-// wait keeps the old source closed while its writers move to the other side.
+// wait keeps the old source closed while its writers move to the other side. The time starts over
+// with each runner, since nobody may have heard of the promotion while the job had none.
 func (r *Runner) wait(ctx context.Context) error {
 	if r.order.Reopen {
 		return nil
 	}
-	return doris.Sleep(ctx, time.Until(r.record.Promoted.Add(r.order.KeepClosed)))
+	return doris.Sleep(ctx, time.Until(r.started.Add(r.order.KeepClosed)))
 }

@@ -2,6 +2,7 @@ package cutover
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/dorisync/dorisync/internal/job"
@@ -35,4 +36,14 @@ func TestTheJobDecidesWhereACutoverStands(t *testing.T) {
 			t.Errorf("%s: the step is %s, promoted at %v; want %s, promoted %t", name, got.Step, got.Promoted, c.want, c.promoted)
 		}
 	}
+}
+
+func TestAnOutageDoesNotUseUpKeepClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &Runner{started: time.Now()}
+		r.order.KeepClosed, r.record.Promoted = time.Minute, r.started.Add(-time.Hour)
+		if err := r.wait(t.Context()); err != nil || time.Since(r.started) != time.Minute {
+			t.Errorf("the writers got %s to move: %v", time.Since(r.started), err)
+		}
+	})
 }

@@ -201,7 +201,7 @@ func (n *Node) Delete(ctx context.Context, name string) error {
 func (n *Node) Remove(ctx context.Context, name string) (job.Deletion, error) {
 	deleted := job.Deletion{Name: name}
 	err := n.change(ctx, name, func(j *job.Job) error {
-		j.Paused, j.Cutover, j.Verify = true, nil, nil // so that no node runs it again, if this one gets no further
+		j.Paused, j.Cutover, j.Verify = true, j.Cutover.ForDeletion(), nil // so that no node runs it again, if this one gets no further
 		return nil
 	}, func(j job.Job) error {
 		ctx := context.WithoutCancel(ctx)

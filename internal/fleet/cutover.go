@@ -8,16 +8,26 @@ import (
 	"github.com/dorisync/dorisync/internal/cutover"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
+	"github.com/dorisync/dorisync/internal/verify"
 )
 
 var errNoWayBack = &job.InvalidError{Problem: "a job from MySQL or PostgreSQL cannot change sides, since nothing replicates from Doris to those; " +
 	"/desync stops it and hands its tables over"}
 
 func (n *Node) newCutovers() *cutover.Engine {
-	verify := func(ctx context.Context, j job.Job, request job.VerifyRequest) job.Verification {
-		return n.compare(ctx, j, request, nil)
+	return &cutover.Engine{
+		Store: n.store, CCR: n.engines.ccr, Log: n.log,
+		Verify: func(ctx context.Context, j job.Job, request job.VerifyRequest) job.Verification {
+			return n.compare(ctx, j, request, nil)
+		},
+		Differences: func(ctx context.Context, j job.Job) ([]job.Difference, error) {
+			record, err := verify.Read(ctx, n.store, j)
+			if err != nil {
+				return nil, err
+			}
+			return record.Shown.Differences, nil
+		},
 	}
-	return &cutover.Engine{Store: n.store, CCR: n.engines.ccr, Verify: verify, Log: n.log}
 }
 
 // PlanCutover says what a switchover, a failover or a failback would do, and changes nothing.

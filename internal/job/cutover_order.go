@@ -60,14 +60,33 @@ type CutoverOrder struct {
 	Abort     bool   `json:"abort,omitempty"`
 	// Reopen cuts KeepClosed short.
 	Reopen bool `json:"reopen,omitempty"`
+	// Deleting says that the job's deletion has aborted it, which that can after the promotion too.
+	Deleting bool `json:"deleting,omitempty"`
+}
+
+// ForDeletion returns the order of a job that is being deleted. If the deletion gets no further, the
+// job's next runner still gives the source its writes back. o may be nil.
+func (o *CutoverOrder) ForDeletion() *CutoverOrder {
+	if o == nil {
+		return nil
+	}
+	order := *o
+	order.Abort, order.Deleting = true, true
+	return &order
+}
+
+// Closes reports whether the job has a switchover under way that closes a database to writes.
+func (j Job) Closes(database Endpoint) bool {
+	return j.Cutover != nil && j.Cutover.Kind == Switchover && j.Spec.Source.sameDatabase(database)
 }
 
 // CheckChange refuses an edit that would disturb a cutover, or let a job write to tables that it
 // has promoted. With acts, the edit's command goes on to act on the clusters.
 func (j Job) CheckChange(next Job, acts bool) error {
 	ordered := !slices.EqualFunc(j.Orders, next.Orders, func(a, b Order) bool { return a.Number == b.Number })
+	deletes := next.Cutover != nil && next.Cutover.Deleting && next.Cutover != j.Cutover
 	switch {
-	case j.Cutover != nil && next.Cutover != nil && (acts || ordered || next.Paused != j.Paused || next.Verify != j.Verify):
+	case j.Cutover != nil && next.Cutover != nil && !deletes && (acts || ordered || next.Paused != j.Paused || next.Verify != j.Verify):
 		return Conflict(fmt.Errorf("a %s of the job is under way; wait for it, or abort it", j.Cutover.Kind))
 	case j.Promoted && (!next.Desynced || ordered):
 		return Conflict(errors.New("the job's target was promoted, so the job writes to it no more; " +

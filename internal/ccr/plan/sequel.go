@@ -107,11 +107,13 @@ func (s *State) Doubt(t *Table) string {
 	return ""
 }
 
-// Doubts lists the tables and views that raise one.
+// Doubts lists the tables and views that raise one, and those that a delay has left with too little
+// or too much. A failback needs no doubt about these, since their versions tell.
 func (s *State) Doubts() (doubts []job.TableStatus) {
 	for _, status := range s.tableStatuses() {
 		if t := s.Tables[status.SourceID]; t != nil {
-			status.Cause = s.Doubt(t)
+			caveat, _ := s.tableCaveat(t)
+			status.Cause = cmp.Or(s.Doubt(t), caveat)
 		} else if status.State != job.TableHalted && status.State != job.TableGone {
 			continue
 		}
