@@ -170,12 +170,14 @@ func disguiseCommand(_ *plan, a *args) action {
 	}
 }
 
-// refuseCommand has a side's proxy hang up on some or all of its connections.
-func refuseCommand(_ *plan, a *args) action {
+// refuseCommand has a side's proxy hang up on some or all of its connections. The scenario's jobs
+// get a host mapping for that side, or they would go round the proxy to the FE's own address.
+func refuseCommand(p *plan, a *args) action {
 	on, listeners := a.side(), []string{"sql", "rpc", "backends"}
 	if a.more() {
 		listeners = []string{a.oneOf(listeners...)}
 	}
+	p.refuses[on] = true
 	return func(_ context.Context, r *run) error {
 		for _, name := range listeners {
 			r.sides[on].proxy.Refuse(name)
@@ -193,11 +195,7 @@ func relayCommand(p *plan, a *args) action {
 	}
 	return func(ctx context.Context, r *run) error {
 		s := r.sides[on]
-		fe := s.frontend(0)
-		s.hostMapping = map[string]string{
-			hostPort(fe.Host, fe.QueryPort): hostPort(host, s.queryPort),
-			hostPort(fe.Host, fe.RPCPort):   hostPort(host, s.rpcPort),
-		}
+		s.mapFrontend(host)
 		backends, err := s.backends(ctx, 0)
 		for _, b := range backends {
 			for port, protocol := range map[int32]proxy.Protocol{b.BePort: proxy.Thrift{}, b.HTTPPort: proxy.HTTP{}} {

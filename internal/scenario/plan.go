@@ -24,6 +24,7 @@ func (r role) String() string { return [...]string{"source", "target"}[r] }
 type plan struct {
 	steps      []step
 	shapes     [2]shape // by role
+	refuses    [2]bool  // its proxy hangs up at some point
 	createsJob bool
 	cdc        bool // its source is a server, which has its own commands and checks
 

@@ -98,6 +98,11 @@ func (rig *Rig) run(ctx context.Context, c Case, tested subject) (err error) {
 	if err := r.open(ctx, tested, clusters, databases, p.shapes[source].noBinlog); err != nil {
 		return err
 	}
+	for on, s := range r.sides {
+		if p.refuses[on] {
+			s.mapFrontend("127.0.0.1")
+		}
+	}
 	if err := r.play(ctx, p.steps); err != nil {
 		return &Failure{Err: err, Status: r.describeJob(ctx), Log: r.daemon.log.String()}
 	}

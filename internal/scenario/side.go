@@ -41,6 +41,15 @@ func (r *run) connect(ctx context.Context, c *cluster) (*link, error) {
 	return l, nil
 }
 
+// mapFrontend has the jobs to come find the proxy, on that host, at the first FE's own address too.
+func (l *link) mapFrontend(host string) {
+	fe := l.frontend(0)
+	l.hostMapping = map[string]string{
+		hostPort(fe.Host, fe.QueryPort): hostPort(host, l.queryPort),
+		hostPort(fe.Host, fe.RPCPort):   hostPort(host, l.rpcPort),
+	}
+}
+
 func (l *link) findMaster(ctx context.Context) error {
 	oracle, err := compare.Open(ctx, l.master())
 	if err != nil {
