@@ -1,0 +1,216 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+// docs/dashboard.md states these.
+const (
+	tolerableLag = time.Minute // beyond a job's delay
+	expiryAlarm  = time.Hour   // of binlog left for a job that is behind
+)
+
+// Level says how much a job needs its operator.
+type Level string
+
+// The levels. Only Good means that the target is known to be right and current.
+const (
+	Bad     Level = "bad"
+	Warning Level = "warning"
+	Busy    Level = "busy"    // on its way to Good
+	Unknown Level = "unknown" // its source has not been asked yet
+	Good    Level = "good"
+	Idle    Level = "idle" // it is meant to replicate no more
+)
+
+var worstFirst = []Level{Bad, Warning, Busy, Unknown, Good, Idle}
+
+// Line is a job at one glance: whether it is good, and if not, why and what to type.
+type Line struct {
+	job.Summary
+	Level Level `json:"level"`
+	// Word is the job's health, unless its lag says more.
+	Word  string `json:"word"`
+	Why   string `json:"why,omitempty"`
+	Steps []Step `json:"steps,omitempty"`
+	// LagAt is when the source was asked, and zero if it has not been of late.
+	LagAt time.Time `json:"lag_at,omitzero"`
+	// Stranded marks a job that a takeover has left, of which there is no more to see.
+	Stranded bool `json:"stranded,omitempty"`
+}
+
+// Step is a command for a POSIX shell, and what it does.
+type Step struct {
+	Command string `json:"command"`
+	Does    string `json:"does"`
+}
+
+// lineOf judges a status whose lag is as of lagAt.
+func lineOf(s job.Status, lagAt time.Time) Line {
+	l := Line{Summary: s.Summary(), Word: strings.ReplaceAll(string(s.Health), "_", " "), LagAt: lagAt}
+	if s.Error != nil {
+		l.Why = s.Error.Message
+	}
+	switch s.Health {
+	case job.HealthStalled, job.HealthDegraded:
+		l.Level = Bad
+		l.explainFault(s)
+	case job.HealthPaused:
+		l.Level, l.Why = Warning, "the target gets no changes until the job is resumed"
+		l.advise("goes on where it stopped", "resume", s.Name)
+	case job.HealthStopped:
+		l.Level, l.Why = Idle, "the job is desynced, and writes no more"
+	case job.HealthCopying, job.HealthRepairing:
+		l.Level, l.Why = Busy, cmp.Or(l.Why, describeCopy(s))
+	case job.HealthFinished, job.HealthAtMark:
+		l.Level = Good
+	default:
+		l.judgeLag(s)
+	}
+	if left := s.BinlogExpiresIn; left != nil && l.Level != Idle && isBehind(s) && *left < expiryAlarm.Seconds() {
+		l.Level, l.Why = Bad, strings.TrimSuffix(describeExpiry(*left)+"; "+l.Why, "; ")
+	}
+	return l
+}
+
+// judgeLag is for a job whose tables all stream, which does not yet make them current.
+func (l *Line) judgeLag(s job.Status) {
+	switch {
+	case s.Error != nil:
+		l.Level, l.Word = Warning, "retrying"
+	case l.LagAt.IsZero():
+		l.Level = Unknown
+		return
+	case s.LagSeconds == nil:
+		l.Level, l.Word, l.Why = Warning, "lag unknown", "the source did not tell in time how far the job is behind"
+	case isBehind(s):
+		l.Level, l.Word, l.Why = Warning, "behind", "the oldest change that the target lacks has waited for "+spell(*s.LagSeconds)
+	default:
+		l.Level = Good
+		return
+	}
+	l.adviseCheck(s)
+}
+
+func isBehind(s job.Status) bool {
+	allowed := tolerableLag.Seconds()
+	if s.Holdback != nil {
+		allowed += s.Holdback.DelaySeconds
+	}
+	return s.LagSeconds != nil && *s.LagSeconds > allowed
+}
+
+func (l *Line) explainFault(s job.Status) {
+	if s.Health == job.HealthStalled {
+		l.adviseCheck(s)
+	}
+	if v := s.Verified; v != nil && len(v.Differences) > 0 {
+		l.advise("copies again what differs, after asking", "repair", s.Name)
+	}
+	blocked := tablesIn(s, job.TableHalted, job.TableAwaitingApproval, job.TableGone)
+	if len(blocked) > 0 {
+		t := blocked[0]
+		l.Why = cmp.Or(l.Why, describeTables(blocked))
+		if t.Retryable {
+			l.advise("tries the table again, once the cause is gone", "resume", s.Name)
+		} else if t.State != job.TableGone {
+			l.advise("replaces the target's table with a new copy, after asking", "resync", s.Name, t.Name)
+		}
+	}
+	if len(l.Steps) == 0 {
+		l.adviseCheck(s)
+	}
+}
+
+func (l *Line) adviseCheck(s job.Status) {
+	l.advise("tests both sides, and names each problem with its remedy", "check", s.Name)
+}
+
+func (l *Line) advise(does, verb string, operands ...string) {
+	words := []string{"dorisync", verb}
+	if slices.ContainsFunc(operands, func(operand string) bool { return strings.HasPrefix(operand, "-") }) {
+		words = append(words, "--")
+	}
+	for _, operand := range operands {
+		words = append(words, shellWord(operand))
+	}
+	l.Steps = append(l.Steps, Step{Command: strings.Join(words, " "), Does: does})
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
+
+// shellWord quotes text. What cannot be seen is spelt out, since a terminal would act on it when it is pasted.
+func shellWord(text string) string {
+	switch {
+	case plainWord.MatchString(text):
+		return text
+	case !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	var spelt strings.Builder
+	for _, b := range []byte(text) {
+		if b < ' ' || b > '~' || b == '\'' || b == '\\' {
+			fmt.Fprintf(&spelt, `\%03o`, b)
+		} else {
+			spelt.WriteByte(b)
+		}
+	}
+	return "$'" + spelt.String() + "'"
+}
+
+func tablesIn(s job.Status, states ...job.TableState) (tables []job.TableStatus) {
+	for _, t := range s.Tables {
+		if slices.Contains(states, t.State) {
+			tables = append(tables, t)
+		}
+	}
+	return tables
+}
+
+// describeTables tells of the first, and counts the others.
+func describeTables(tables []job.TableStatus) string {
+	t := tables[0]
+	text := strings.TrimSuffix(fmt.Sprintf("table %s is %s: %s", t.Name, strings.ReplaceAll(string(t.State), "_", " "), t.Cause), ": ")
+	if len(tables) > 1 {
+		text += fmt.Sprintf(" (and %d more)", len(tables)-1)
+	}
+	return text
+}
+
+func describeCopy(s job.Status) string {
+	waiting := tablesIn(s, job.TableCopying, job.TableRepairing)
+	switch {
+	case len(waiting) == 0:
+		return "the target is not complete yet"
+	case s.Health == job.HealthRepairing:
+		return describeTables(waiting)
+	}
+	return fmt.Sprintf("tables still to copy: %d of %d", len(waiting), len(s.Tables))
+}
+
+func describeExpiry(seconds float64) string {
+	if seconds < 1 {
+		return "the source may have removed log that the job still needs"
+	}
+	return "in " + spell(seconds) + " the source removes log that the job still needs"
+}
+
+func spell(seconds float64) string { return (time.Duration(seconds) * time.Second).String() }
+
+// StrandedLine is the line of a job that a takeover has left.
+func StrandedLine(s job.Stranded) Line {
+	return Line{Summary: job.Summary{Name: s.Name, Kind: job.Doris}, Level: Bad, Word: "not taken over", Why: s.Problem(), Stranded: true}
+}
+
+// compareLines sorts the worst first. Lag, which always moves, has no say: rows would jump under the pointer.
+func compareLines(a, b Line) int {
+	return cmp.Or(slices.Index(worstFirst, a.Level)-slices.Index(worstFirst, b.Level), strings.Compare(a.Name, b.Name))
+}
