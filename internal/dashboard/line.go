@@ -3,11 +3,9 @@ package dashboard
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -47,12 +45,6 @@ type Line struct {
 	Stranded bool `json:"stranded,omitempty"`
 }
 
-// Step is a command for a POSIX shell, and what it does.
-type Step struct {
-	Command string `json:"command"`
-	Does    string `json:"does"`
-}
-
 // lineOf judges a status whose lag is as of lagAt.
 func lineOf(s job.Status, lagAt time.Time) Line {
 	l := Line{Summary: s.Summary(), Word: strings.ReplaceAll(string(s.Health), "_", " "), LagAt: lagAt}
@@ -75,6 +67,7 @@ func lineOf(s job.Status, lagAt time.Time) Line {
 	default:
 		l.judgeLag(s)
 	}
+	l.judgeCutover(s)
 	if left := s.BinlogExpiresIn; left != nil && l.Level != Idle && isBehind(s) && *left < expiryAlarm.Seconds() {
 		l.Level, l.Why = Bad, strings.TrimSuffix(describeExpiry(*left)+"; "+l.Why, "; ")
 	}
@@ -98,6 +91,22 @@ func (l *Line) judgeLag(s job.Status) {
 		return
 	}
 	l.adviseCheck(s)
+}
+
+// judgeCutover overrules the rest, since a cutover stops its job on purpose.
+func (l *Line) judgeCutover(s job.Status) {
+	switch c := s.Cutover; {
+	case c != nil:
+		l.Level, l.Word, l.Why, l.Steps = Busy, string(c.Kind), fmt.Sprintf("the %s is at its step %q", c.Kind, c.Step), nil
+		if c.Error != "" {
+			l.Level, l.Why = Bad, l.Why+": "+c.Error
+		}
+	case s.ReversedBy != "":
+		l.Level, l.Word, l.Why, l.Steps = Idle, "reversed", "its target takes the writes now, and job "+s.ReversedBy+" replicates them back", nil
+	case s.Promoted:
+		l.Level, l.Word, l.Why, l.Steps = Warning, "promoted", "its target takes the writes now, and has no standby", nil
+		l.advise("makes the old source the standby, once it is back", "failback", s.Name)
+	}
 }
 
 func isBehind(s job.Status) bool {
@@ -128,42 +137,6 @@ func (l *Line) explainFault(s job.Status) {
 	if len(l.Steps) == 0 {
 		l.adviseCheck(s)
 	}
-}
-
-func (l *Line) adviseCheck(s job.Status) {
-	l.advise("tests both sides, and names each problem with its remedy", "check", s.Name)
-}
-
-func (l *Line) advise(does, verb string, operands ...string) {
-	words := []string{"dorisync", verb}
-	if slices.ContainsFunc(operands, func(operand string) bool { return strings.HasPrefix(operand, "-") }) {
-		words = append(words, "--")
-	}
-	for _, operand := range operands {
-		words = append(words, shellWord(operand))
-	}
-	l.Steps = append(l.Steps, Step{Command: strings.Join(words, " "), Does: does})
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
-
-// shellWord quotes text. What cannot be seen is spelt out, since a terminal would act on it when it is pasted.
-func shellWord(text string) string {
-	switch {
-	case plainWord.MatchString(text):
-		return text
-	case !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }):
-		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-	}
-	var spelt strings.Builder
-	for _, b := range []byte(text) {
-		if b < ' ' || b > '~' || b == '\'' || b == '\\' {
-			fmt.Fprintf(&spelt, `\%03o`, b)
-		} else {
-			spelt.WriteByte(b)
-		}
-	}
-	return "$'" + spelt.String() + "'"
 }
 
 func tablesIn(s job.Status, states ...job.TableState) (tables []job.TableStatus) {

@@ -8,7 +8,7 @@ import { age, badge, card, choices, command, filterBox, jobLink, lag, nothing, p
 const levelNames = [
   ["bad", "Failing"],
   ["warning", "At risk"],
-  ["busy", "Copying"],
+  ["busy", "Busy"],
   ["unknown", "Measuring"],
   ["good", "In step"],
   ["idle", "Stopped"],
@@ -37,7 +37,7 @@ export function headline(lines) {
       return { level, title: `${some(n)} ${n === 1 ? "needs" : "need"} attention` };
     }
     case "busy":
-      return { level, title: `${some(alike)} ${are} still copying` };
+      return { level, title: `${some(alike)} ${are} not in step yet` };
     case "unknown":
       return { level, title: `No job is failing; measuring the lag of ${number(alike)}` };
     case "good":

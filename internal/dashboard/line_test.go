@@ -1,0 +1,70 @@
+package dashboard
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+func TestALineSaysWhetherWhyAndWhatToType(t *testing.T) {
+	lag, failing := func(seconds float64) *float64 { return &seconds }, &job.Failure{Message: "no route"}
+	table := func(state job.TableState, retryable bool) []job.TableStatus {
+		return []job.TableStatus{{Name: "a", State: job.TableStreaming}, {Name: "t", State: state, Cause: "why", Retryable: retryable}}
+	}
+	hour, differs := &job.Holdback{DelaySeconds: 3600}, &job.Verified{Differences: []job.Difference{{Table: "t"}}}
+	for want, s := range map[string]job.Status{
+		"good streaming:  []":       {Health: job.HealthStreaming, LagSeconds: lag(60), BinlogExpiresIn: lag(100)},
+		"good delayed:  []":         {Health: job.HealthDelayed, LagSeconds: lag(3630), Holdback: hour},
+		"good at mark:  []":         {Health: job.HealthAtMark, LagSeconds: lag(9999)},
+		"idle stopped":              {Health: job.HealthStopped, LagSeconds: lag(9999), BinlogExpiresIn: lag(0)},
+		"for 1m1s [check j]":        {Health: job.HealthStreaming, LagSeconds: lag(61)},
+		"warning behind":            {Health: job.HealthDelayed, LagSeconds: lag(3661), Holdback: hour},
+		"warning lag unknown":       {Health: job.HealthStreaming},
+		"warning retrying: no":      {Health: job.HealthStreaming, LagSeconds: lag(0), Error: failing},
+		"resumed [resume j]":        {Health: job.HealthPaused},
+		"bad paused: in 5m0s the":   {Health: job.HealthPaused, LagSeconds: lag(86100), BinlogExpiresIn: lag(300)},
+		"bad at mark: the source":   {Health: job.HealthAtMark, LagSeconds: lag(86400), BinlogExpiresIn: lag(0)},
+		"no route [check j]":        {Health: job.HealthStalled, Error: failing},
+		"halted: why [resync j t]":  {Health: job.HealthDegraded, Tables: table(job.TableHalted, false)},
+		"halted: why [resume j]":    {Health: job.HealthDegraded, Tables: table(job.TableHalted, true)},
+		"gone: why [check j]":       {Health: job.HealthDegraded, Tables: table(job.TableGone, false)},
+		"bad degraded:  [repair j]": {Health: job.HealthDegraded, Verified: differs},
+		"still to copy: 1 of 2":     {Health: job.HealthCopying, Tables: table(job.TableCopying, false)},
+		"busy repairing: table t":   {Health: job.HealthRepairing, Tables: table(job.TableRepairing, false)},
+		"no standby [failback j]":   {Health: job.HealthStopped, Promoted: true},
+		"idle reversed":             {Health: job.HealthStopped, Promoted: true, ReversedBy: "back"},
+		"busy switchover":           {Health: job.HealthPaused, Cutover: &job.Cutover{Kind: job.Switchover}},
+		"bad failover":              {Health: job.HealthStopped, Cutover: &job.Cutover{Kind: job.Failover, Error: "no route"}},
+	} {
+		s.Name = "j"
+		l := lineOf(s, time.Now())
+		var commands []string
+		for _, step := range l.Steps {
+			commands = append(commands, strings.TrimPrefix(step.Command, "dorisync "))
+		}
+		if got := fmt.Sprintf("%s %s: %s %s", l.Level, l.Word, l.Why, commands); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	if l := lineOf(job.Status{Health: job.HealthStreaming}, time.Time{}); l.Level != Unknown {
+		t.Errorf("before its source is asked, a job is %s", l.Level)
+	}
+}
+
+func TestAShellReadsNamesAsTheyAre(t *testing.T) {
+	if _, err := exec.LookPath("bash"); err != nil || testing.Short() {
+		t.Skip("it runs bash")
+	}
+	var l Line
+	names := []string{"--yes", "a b", "it's", `$(echo x) "*" \`, "line\nbreak'\\", "\x1b[201~\x031", "订单\u202e", "~", "#"}
+	l.advise("", "resync", names...)
+	command := l.Steps[0].Command
+	got, err := exec.CommandContext(t.Context(), "bash", "-c", `dorisync() { printf '%s|' "$@"; }; `+command).Output()
+	if want := "resync|--|" + strings.Join(names, "|") + "|"; err != nil || string(got) != want || strings.ContainsAny(command, "\n\x1b\x03\u202e") {
+		t.Errorf("%q gave %q, %v", command, got, err)
+	}
+}
