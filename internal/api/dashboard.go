@@ -16,14 +16,14 @@ type overview struct {
 	ReadOnly bool      `json:"read_only"`
 }
 
-func (s *server) dashboardRoutes(mux *http.ServeMux, guard Guard) {
+func (s *server) dashboardRoutes(mux *http.ServeMux) {
 	watch := dashboard.NewWatch(s.node)
 	mux.HandleFunc("GET /api/v1/overview", func(w http.ResponseWriter, r *http.Request) {
 		seen, err := watch.Overview(r.Context())
 		seen.Jobs = s.afterStranded(seen.Jobs)
 		answer(w, overview{
 			Overview: seen, Now: time.Now().UTC(), Node: s.node.Name(), Version: s.version,
-			ReadOnly: guard.HasTokens() && guard.roleOf(tokenOf(r)) < Admin,
+			ReadOnly: s.guard.HasTokens() && s.guard.roleOf(tokenOf(r)) < Admin,
 		}, err)
 	})
 	// The name is in the query, since a browser cannot put ".." in a path.

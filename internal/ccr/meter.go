@@ -15,6 +15,7 @@ type inHand struct {
 func (s *session) countHandled() {
 	if s.inHand.records > 0 {
 		metrics.Job(s.spec.Name).Handled(s.inHand.records, s.inHand.since)
+		s.monitor.applied.Add(int64(s.inHand.records))
 		s.inHand = inHand{}
 	}
 }

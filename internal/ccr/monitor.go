@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dorisync/dorisync/internal/doris"
@@ -13,7 +14,8 @@ import (
 
 // monitor is the part of a job's status that changes too often to be stored.
 type monitor struct {
-	calls doris.Watch
+	calls   doris.Watch
+	applied atomic.Int64 // records
 
 	mu       sync.Mutex
 	position position

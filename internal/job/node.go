@@ -27,6 +27,8 @@ type Report struct {
 	SourceMillis int64 `json:"source_millis,omitempty"`
 	// Position is Settled for a CDC job.
 	Position string `json:"position,omitempty"`
+	// Applied is Status.AppliedRecords.
+	Applied int64 `json:"applied,omitempty"`
 	// Attempted is the record that the worker last began on.
 	Attempted int64   `json:"attempted,omitempty"`
 	Failure   Failure `json:"failure,omitzero"`
