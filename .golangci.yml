@@ -34,11 +34,17 @@ linters:
           deny:
             - &up {pkg: github.com/dorisync/dorisync/internal, desc: "imports point down, see docs/architecture.md"}
           allow:
+            - github.com/dorisync/dorisync/internal/dashboard
             - github.com/dorisync/dorisync/internal/fleet
             - &recycler github.com/dorisync/dorisync/internal/recycler
             - &job github.com/dorisync/dorisync/internal/job
             - &metrics github.com/dorisync/dorisync/internal/metrics
             - &secret github.com/dorisync/dorisync/internal/secret
+        dashboard:
+          files: ["**/internal/dashboard/**", "!$test"]
+          list-mode: lax
+          deny: [*up]
+          allow: [*job]
         fleet:
           files: ["**/internal/fleet/**", "!$test"]
           list-mode: lax

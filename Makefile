@@ -13,7 +13,7 @@ LINT         := bin/golangci-lint-$(LINT_VERSION)
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE ?= $(if $(shell command -v "$$(go env CC)"),-race)
 
-.PHONY: build dist servers test test-race test-old test-real torture torture-cdc verify-load bench bench-cdc lint
+.PHONY: build dist servers browser test test-race test-old test-real torture torture-cdc verify-load bench bench-cdc lint lint-dashboard
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/dorisync ./cmd/dorisync
@@ -27,12 +27,15 @@ SERVERS = DORISYNC_NO_SKIP=1 DORISYNC_SERVERS="$${DORISYNC_SERVERS:-$$(.ci/insta
 servers:
 	.ci/install-servers
 
+browser:
+	.ci/install-browser
+
 # Under the race detector the scenarios take several times as long, so only the quick ones run there.
-test: servers
+test: servers browser
 	$(SERVERS) DORISYNC_CCR_SYNCER="$(CCR_SYNCER)" go test -timeout 30m ./...
 	$(if $(RACE),$(SERVERS) go test $(RACE) -short -timeout 30m ./...)
 
-test-race: servers
+test-race: servers browser
 	$(SERVERS) go test -race -timeout 1h ./...
 
 # SCENARIOS=-short runs only the quick ones.
@@ -59,9 +62,13 @@ bench:
 bench-cdc: servers
 	$(SERVERS) go run ./internal/bench --cdc
 
-lint: $(LINT)
+lint: $(LINT) lint-dashboard
 	go vet ./...
 	$(LINT) run --timeout 20m ./...
+
+# Only this needs Node.js.
+lint-dashboard:
+	cd internal/dashboard && npm ci --ignore-scripts --no-audit --no-fund && npm run lint
 
 $(LINT):
 	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -36,7 +36,7 @@ func Handler(node *fleet.Node, version string, guard Guard, options ...Option) h
 	s.cutoverRoutes(mux)
 	s.checkRoutes(mux)
 	s.verifyRoutes(mux)
-	return guard.Protect(mux)
+	return s.withDashboard(mux, guard)
 }
 
 // decode reads a request's JSON body, as an editor on any system may have saved it.

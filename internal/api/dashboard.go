@@ -16,14 +16,15 @@ type overview struct {
 	ReadOnly bool      `json:"read_only"`
 }
 
-func (s *server) dashboardRoutes(mux *http.ServeMux) {
+// withDashboard adds the page's routes, and serves its files before the guard.
+func (s *server) withDashboard(mux *http.ServeMux, guard Guard) http.Handler {
 	watch := dashboard.NewWatch(s.node)
 	mux.HandleFunc("GET /api/v1/overview", func(w http.ResponseWriter, r *http.Request) {
 		seen, err := watch.Overview(r.Context())
 		seen.Jobs = s.afterStranded(seen.Jobs)
 		answer(w, overview{
 			Overview: seen, Now: time.Now().UTC(), Node: s.node.Name(), Version: s.version,
-			ReadOnly: s.guard.HasTokens() && s.guard.roleOf(tokenOf(r)) < Admin,
+			ReadOnly: guard.HasTokens() && guard.roleOf(tokenOf(r)) < Admin,
 		}, err)
 	})
 	// The name is in the query, since a browser cannot put ".." in a path.
@@ -32,6 +33,7 @@ func (s *server) dashboardRoutes(mux *http.ServeMux) {
 		detail, err := watch.Detail(r.Context(), name)
 		answer(w, detail, naming(name, err))
 	})
+	return dashboard.Before(guard.Protect(mux))
 }
 
 // afterStranded puts the jobs that a takeover has left before the others.

@@ -32,6 +32,8 @@ var readable = map[string]bool{
 	"GET /api/v1/jobs": true, "GET /api/v1/jobs/{name}": true, "GET /api/v1/jobs/{name}/settings": true,
 	"GET /api/v1/jobs/{name}/pending": true,
 	"GET /api/v1/jobs/{name}/verify":  true, "GET /api/v1/jobs/{name}/repair": true,
+
+	"GET /api/v1/overview": true, "GET /api/v1/overview/job": true,
 }
 
 // A Guard decides who may call which route. The zero value lets in all but foreign web pages.
@@ -112,7 +114,7 @@ func (g Guard) admit(r *http.Request, needed Role) (status int, _ error) {
 
 // refuse answers in the shape that the route's clients know.
 func refuse(w http.ResponseWriter, r *http.Request, status int, err error) {
-	if status == http.StatusUnauthorized {
+	if status == http.StatusUnauthorized && r.Header.Get("X-Requested-With") != "dashboard" { // which has a prompt of its own
 		w.Header()["Www-Authenticate"] = []string{`Bearer realm="dorisync"`, `Basic realm="dorisync"`}
 	}
 	var reply any = outcome{Error: err.Error()}

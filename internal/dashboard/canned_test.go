@@ -131,7 +131,9 @@ func testThousandJobs(browser context.Context, t *testing.T) {
 	b.count("tbody tr", 100)
 	b.press(".more")
 	b.count("tbody tr", 200)
-	b.keys("/T_99")
+	// Unlike keys, this is one event, whose character the page can hold back.
+	b.call("Input.dispatchKeyEvent", map[string]string{"type": "keyDown", "key": "/", "text": "/"})
+	b.keys("T_99")
 	b.count("tbody tr", 10)
 
 	// A refresh that moves a row keeps the filter, and the focus on that row.

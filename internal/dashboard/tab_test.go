@@ -15,7 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-const patience = 3 * time.Minute
+const patience = time.Minute
 
 // startBrowser returns the context from which tabs are made.
 func startBrowser(t *testing.T) context.Context {
@@ -61,7 +61,7 @@ func openTab(browser context.Context, t *testing.T, url string) tab {
 	}`})
 	b.do(chromedp.Navigate(url))
 	t.Cleanup(func() {
-		if faults := eval[[]string](b, "faults"); len(faults) > 0 {
+		if faults := eval[[]string](b, "[...new Set(faults)]"); len(faults) > 0 {
 			t.Errorf("in the page: %q", faults)
 		}
 	})

@@ -19,6 +19,8 @@ type Status struct {
 	CommitSeq int64 `json:"commit_seq"`
 	// SourceTime is when the source wrote that record.
 	SourceTime time.Time `json:"source_time,omitzero"`
+	// AppliedRecords counts the records of a Doris source since the job's worker last started.
+	AppliedRecords int64 `json:"applied_records,omitempty"`
 	// LagSeconds is how long the oldest unapplied record has waited. It is nil, as is
 	// BinlogExpiresIn, when the source cannot be asked.
 	LagSeconds *float64 `json:"lag_seconds"`

@@ -123,12 +123,15 @@ function tablesCard({ tables, state, verified }) {
 
 /** @param {NonNullable<Status["events"]>} events */
 function eventsCard(events) {
-  /** @type {Record<string, Level | undefined>} */
-  const levels = { error: "bad", warning: "warning" };
+  /** @type {Map<string, Level>} */
+  const levels = new Map([
+    ["error", "bad"],
+    ["warning", "warning"],
+  ]);
   /** @type {import("./parts.js").Column<typeof events[number]>[]} */
   const columns = [
     { title: "Time", style: "fit", cell: (e) => h("time", { datetime: e.time, title: e.time }, clock(e.time)) },
-    { title: "Kind", style: "fit", cell: (e) => badge(levels[e.kind] ?? "idle", words(e.kind)) },
+    { title: "Kind", style: "fit", cell: (e) => badge(levels.get(e.kind) ?? "idle", words(e.kind)) },
     { title: "Message", style: "wide", cell: (e) => [e.table && h("span.name", {}, `${e.table}: `), e.message] },
   ];
   return card("Events", null, events.length ? table("Events", events.toReversed(), columns, { first: 10 }) : nothing("None yet."));
