@@ -61,8 +61,8 @@ func routes(t *testing.T) (paths []string) {
 func TestEveryRouteNeedsItsRole(t *testing.T) {
 	h := guarded(t)
 	reads := regexp.MustCompile(`^\w+ /(version|list_jobs|job_(status|progress|detail)|get_lag|features|metrics|view)$` +
-		`|^(GET|HEAD) /api/v1/(nodes|recycler|jobs|jobs/none|jobs/none/settings|jobs/none/pending|jobs/none/verify|jobs/none/repair)$`)
-	for _, path := range append(routes(t), "/", "/unknown", "/version/../delete", "//delete") {
+		`|^(GET|HEAD) /api/v1/(overview|overview/job|nodes|recycler|jobs|jobs/none|jobs/none/settings|jobs/none/pending|jobs/none/verify|jobs/none/repair)$`)
+	for _, path := range append(routes(t), "/assets/", "/unknown", "/version/../delete", "//delete") {
 		for _, method := range []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"} {
 			for _, wrong := range []string{"X: y", "Authorization: Bearer ", "Authorization: Bearer " + adminToken[1:], "Authorization: " + adminToken} {
 				if w := ask(t, h, method, path, wrong); w.Code != http.StatusUnauthorized || w.Header().Get("WWW-Authenticate") == "" {
