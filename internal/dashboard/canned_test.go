@@ -96,7 +96,8 @@ func testFleet(browser context.Context, t *testing.T) {
 
 	b := openTab(browser, t, c.url)
 	b.see(".verdict.bad h1", "2 of 5 jobs need attention")
-	b.see(".problem code", "dorisync resync --server "+strings.TrimSuffix(c.url, "/")+" billing invoices")
+	b.see(".problem code", "dorisync resync billing invoices --server "+strings.TrimSuffix(c.url, "/"))
+	b.see("td", "0.4 s in part")
 	b.see("td", "5 min 12 s")
 	b.shoot("jobs")
 

@@ -41,6 +41,8 @@ type Line struct {
 	Steps []Step `json:"steps,omitempty"`
 	// LagAt is when the source was asked, and zero if it has not been of late.
 	LagAt time.Time `json:"lag_at,omitzero"`
+	// EqualAt is when a verify last found all of the job equal.
+	EqualAt time.Time `json:"equal_at,omitzero"`
 	// Stranded marks a job that a takeover has left, of which there is no more to see.
 	Stranded bool `json:"stranded,omitempty"`
 }
@@ -51,25 +53,37 @@ func lineOf(s job.Status, lagAt time.Time) Line {
 	if s.Error != nil {
 		l.Why = s.Error.Message
 	}
+	if s.Verified != nil {
+		l.EqualAt = s.Verified.EqualAt
+	}
 	switch s.Health {
 	case job.HealthStalled, job.HealthDegraded:
 		l.Level = Bad
 		l.explainFault(s)
 	case job.HealthPaused:
 		l.Level, l.Why = Warning, "the target gets no changes until the job is resumed"
-		l.advise("goes on where it stopped", "resume", s.Name)
+		l.advise("goes on where it stopped", "resume")
 	case job.HealthStopped:
 		l.Level, l.Why = Idle, "the job is desynced, and writes no more"
 	case job.HealthCopying, job.HealthRepairing:
 		l.Level, l.Why = Busy, cmp.Or(l.Why, describeCopy(s))
-	case job.HealthFinished, job.HealthAtMark:
-		l.Level = Good
+		if s.Has(job.TableHalted) { // a copy of other tables can take hours, and must not hide that
+			l.Level = Bad
+			l.explainFault(s)
+		}
+	case job.HealthFinished:
+		l.Level, l.Why = Good, "the snapshot is complete, and no changes follow it"
+	case job.HealthAtMark:
+		l.Level, l.Why = Good, "the target stays at its mark, and gets no later changes"
 	default:
 		l.judgeLag(s)
 	}
 	l.judgeCutover(s)
 	if left := s.BinlogExpiresIn; left != nil && l.Level != Idle && isBehind(s) && *left < expiryAlarm.Seconds() {
 		l.Level, l.Why = Bad, strings.TrimSuffix(describeExpiry(*left)+"; "+l.Why, "; ")
+		if len(l.Steps) == 0 {
+			l.adviseCheck()
+		}
 	}
 	return l
 }
@@ -87,10 +101,12 @@ func (l *Line) judgeLag(s job.Status) {
 	case isBehind(s):
 		l.Level, l.Word, l.Why = Warning, "behind", "the oldest change that the target lacks has waited for "+spell(*s.LagSeconds)
 	default:
-		l.Level = Good
+		if l.Level = Good; s.Holdback != nil && s.Holdback.DelaySeconds > 0 {
+			l.Why = "it is kept " + spell(s.Holdback.DelaySeconds) + " behind on purpose"
+		}
 		return
 	}
-	l.adviseCheck(s)
+	l.adviseCheck()
 }
 
 // judgeCutover overrules the rest, since a cutover stops its job on purpose.
@@ -101,11 +117,12 @@ func (l *Line) judgeCutover(s job.Status) {
 		if c.Error != "" {
 			l.Level, l.Why = Bad, l.Why+": "+c.Error
 		}
+		l.adviseOnCutover(*c)
 	case s.ReversedBy != "":
 		l.Level, l.Word, l.Why, l.Steps = Idle, "reversed", "its target takes the writes now, and job "+s.ReversedBy+" replicates them back", nil
 	case s.Promoted:
 		l.Level, l.Word, l.Why, l.Steps = Warning, "promoted", "its target takes the writes now, and has no standby", nil
-		l.advise("makes the old source the standby, once it is back", "failback", s.Name)
+		l.advise("makes the old source the standby, once it is back", "failback")
 	}
 }
 
@@ -117,26 +134,9 @@ func isBehind(s job.Status) bool {
 	return s.LagSeconds != nil && *s.LagSeconds > allowed
 }
 
-func (l *Line) explainFault(s job.Status) {
-	if s.Health == job.HealthStalled {
-		l.adviseCheck(s)
-	}
-	if v := s.Verified; v != nil && len(v.Differences) > 0 {
-		l.advise("copies again what differs, after asking", "repair", s.Name)
-	}
-	blocked := tablesIn(s, job.TableHalted, job.TableAwaitingApproval, job.TableGone)
-	if len(blocked) > 0 {
-		t := blocked[0]
-		l.Why = cmp.Or(l.Why, describeTables(blocked))
-		if t.Retryable {
-			l.advise("tries the table again, once the cause is gone", "resume", s.Name)
-		} else if t.State != job.TableGone {
-			l.advise("replaces the target's table with a new copy, after asking", "resync", s.Name, t.Name)
-		}
-	}
-	if len(l.Steps) == 0 {
-		l.adviseCheck(s)
-	}
+// blockedTables are those that wait for the operator.
+func blockedTables(s job.Status) []job.TableStatus {
+	return tablesIn(s, job.TableHalted, job.TableAwaitingApproval, job.TableGone)
 }
 
 func tablesIn(s job.Status, states ...job.TableState) (tables []job.TableStatus) {
@@ -176,7 +176,10 @@ func describeExpiry(seconds float64) string {
 	return "in " + spell(seconds) + " the source removes log that the job still needs"
 }
 
-func spell(seconds float64) string { return (time.Duration(seconds) * time.Second).String() }
+// spell writes a duration as a flag takes it: 1h, not 1h0m0s.
+func spell(seconds float64) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace((time.Duration(seconds) * time.Second).String())
+}
 
 // StrandedLine is the line of a job that a takeover has left.
 func StrandedLine(s job.Stranded) Line {

@@ -5,11 +5,13 @@ import (
 	"log/slog"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/dorisync/dorisync/internal/api"
+	"github.com/dorisync/dorisync/internal/cli"
 	"github.com/dorisync/dorisync/internal/fleet"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/recycler"
@@ -63,6 +65,7 @@ func testRealDaemon(browser context.Context, t *testing.T) {
 	b.press("tbody a")
 	b.see(".verdict.good h1", "shop/eu")
 	b.see("[aria-label=Tables] td", "orders")
+	b.see(`.facts [data-key="From Doris"]`, "/shop")
 	b.count(".actions button:disabled", 3)
 	b.count(".actions button:enabled", 0)
 
@@ -70,7 +73,7 @@ func testRealDaemon(browser context.Context, t *testing.T) {
 	logIn(adminToken)
 	must(t, pair.Exec(t.Context(), "INSERT INTO orders VALUES (2, 200)"))
 	b.press("[data-do=pause]")
-	b.see(".verdict.warning code", "dorisync resume --server "+server.URL+" shop/eu")
+	b.see(".verdict.warning code", "dorisync resume shop/eu --server "+server.URL)
 	b.await(`document.activeElement.textContent == "Resume"`)
 
 	target, err := pair.Target.SQL("shop", nil)
@@ -108,6 +111,11 @@ func testRealDaemon(browser context.Context, t *testing.T) {
 	b.press(`nav [href="#/recycler"]`)
 	b.see("tbody tr", "kept")
 	b.shoot("recycler")
+	t.Setenv("DORISYNC_TOKEN", adminToken)
+	var out strings.Builder
+	if command := eval[string](b, `document.querySelector("td code").textContent`); cli.Main(strings.Fields(command)[1:], &out, &out) != 0 {
+		t.Errorf("%s: %s", command, out.String())
+	}
 	b.press(`nav [href="#/nodes"]`)
 	b.see("tbody tr", "node-a (this one)")
 	b.await(`location.hash = "#/jobs/100%%"`)

@@ -23,6 +23,8 @@ interface Line {
   lag_seconds: number | null;
   lag_at?: string;
   source_time?: string;
+  equal_at?: string;
+  tables: Record<string, number> | null;
   stranded?: boolean;
 }
 
@@ -37,6 +39,11 @@ interface Detail {
   history: Sample[];
 }
 
+interface Settings {
+  from: string;
+  to: string;
+}
+
 interface Sample {
   time: string;
   lag_seconds: number | null;
@@ -46,6 +53,7 @@ interface Sample {
 interface Status {
   name: string;
   state: "running" | "paused" | "stopped";
+  health: string;
   commit_seq: number;
   binlog_expires_in_seconds: number | null;
   tables: Table[] | null;

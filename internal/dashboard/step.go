@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-
-	"github.com/dorisync/dorisync/internal/job"
 )
 
 // Step is a command for a POSIX shell, and what it does.
@@ -16,19 +14,19 @@ type Step struct {
 	Does    string `json:"does"`
 }
 
-func (l *Line) adviseCheck(s job.Status) {
-	l.advise("tests both sides, and names each problem with its remedy", "check", s.Name)
-}
+// advise adds a command on the line's job.
+func (l *Line) advise(does, verb string, flags ...string) { l.add(does, verb, flags, l.Name) }
 
-func (l *Line) advise(does, verb string, operands ...string) {
-	words := []string{"dorisync", verb}
+func (l *Line) add(does, verb string, flags []string, operands ...string) {
+	quoted := make([]string, len(operands))
+	for i, operand := range operands {
+		quoted[i] = shellWord(operand)
+	}
+	words := slices.Concat(quoted, flags)
 	if slices.ContainsFunc(operands, func(operand string) bool { return strings.HasPrefix(operand, "-") }) {
-		words = append(words, "--")
+		words = slices.Concat(flags, []string{"--"}, quoted)
 	}
-	for _, operand := range operands {
-		words = append(words, shellWord(operand))
-	}
-	l.Steps = append(l.Steps, Step{Command: strings.Join(words, " "), Does: does})
+	l.Steps = append(l.Steps, Step{Command: "dorisync " + verb + " " + strings.Join(words, " "), Does: does})
 }
 
 var plainWord = regexp.MustCompile(`^[\w./:-]+$`)

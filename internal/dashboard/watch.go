@@ -18,6 +18,9 @@ const (
 	shortestRest, longestRest = 2 * time.Second, 20 * time.Second
 	restFactor                = 5
 
+	// unwatchedEvery is how often it reads with no viewer, so that the charts show what came before an alert.
+	unwatchedEvery = time.Minute
+
 	askEvery  = 10 * time.Second // the least time between two questions about one job's lag
 	maxAsking = 32               // questions that one reading starts, and that may be open
 
@@ -33,7 +36,7 @@ type Jobs interface {
 	Life() context.Context
 }
 
-// A Watch shares one view of the jobs among all viewers. It does nothing while nobody looks.
+// A Watch shares one view of the jobs among all viewers.
 type Watch struct {
 	jobs    Jobs
 	reading singleflight.Group
@@ -59,7 +62,22 @@ type Detail struct {
 }
 
 // NewWatch returns a Watch that works for as long as the node lives.
-func NewWatch(jobs Jobs) *Watch { return &Watch{jobs: jobs, tracks: map[string]*track{}} }
+func NewWatch(jobs Jobs) *Watch {
+	w := &Watch{jobs: jobs, tracks: map[string]*track{}}
+	go w.keepSampling(jobs.Life())
+	return w
+}
+
+func (w *Watch) keepSampling(ctx context.Context) {
+	for tick := time.Tick(unwatchedEvery); ; {
+		select {
+		case <-tick:
+			_, _ = w.Overview(ctx) // a store that fails leaves a gap, and its node logs that
+		case <-ctx.Done():
+			return
+		}
+	}
+}
 
 // Overview returns the latest one, or makes a new one if that is due.
 func (w *Watch) Overview(ctx context.Context) (Overview, error) {

@@ -17,7 +17,7 @@ import (
 type counted struct {
 	life             context.Context
 	jobs             int
-	answerTime       time.Duration
+	silent           atomic.Bool
 	lists, questions atomic.Int64
 }
 
@@ -39,12 +39,10 @@ func (c *counted) Describe(ctx context.Context, name string) (job.Status, error)
 	if name == "7" {
 		status.LagSeconds = new(600.0)
 	}
-	select {
-	case <-time.After(c.answerTime):
-		return status, nil
-	case <-ctx.Done():
-		return status, ctx.Err()
+	if c.silent.Load() {
+		<-ctx.Done()
 	}
+	return status, ctx.Err()
 }
 
 // look has twenty viewers ask each second for that long, and returns what they then see.
@@ -76,12 +74,22 @@ func TestViewersShareABoundedCost(t *testing.T) {
 			if seen.Jobs[0].Name != "7" || slices.ContainsFunc(seen.Jobs[1:], func(l Line) bool { return l.Level != Good }) {
 				t.Errorf("%d jobs: not all were measured, or the one that is behind is not first: %+v", jobs, seen.Jobs[:2])
 			}
-			before := node.lists.Load() + node.questions.Load()
-			if time.Sleep(time.Hour); node.lists.Load()+node.questions.Load() != before {
-				t.Error("it worked while nobody looked")
-			}
 		})
 	}
+}
+
+func TestTheFirstViewerFindsAHistory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := &counted{life: t.Context(), jobs: 3}
+		w := NewWatch(node)
+		time.Sleep(time.Hour + 30*time.Second)
+		if lists, questions := node.lists.Load(), node.questions.Load(); lists != 60 || questions != 3*60 {
+			t.Errorf("in an hour with no viewer, the store was read %d times, and sources were asked %d times", lists, questions)
+		}
+		if detail, err := w.Detail(t.Context(), "2"); err != nil || len(detail.History) != 61 {
+			t.Errorf("got %d samples, %v", len(detail.History), err)
+		}
+	})
 }
 
 func TestSilentSourcesHoldNothingUpAndLeaveNoJobGood(t *testing.T) {
@@ -89,15 +97,16 @@ func TestSilentSourcesHoldNothingUpAndLeaveNoJobGood(t *testing.T) {
 		node := &counted{life: t.Context(), jobs: 40}
 		w := NewWatch(node)
 		look(t, w, 10*time.Second)
-		time.Sleep(time.Hour)
-		node.answerTime = time.Hour
+		time.Sleep(askEvery)
+		node.silent.Store(true)
 		node.questions.Store(0)
 		began := time.Now()
-		seen := look(t, w, 30*time.Second)
+		look(t, w, 30*time.Second)
 		if took, open := time.Since(began), node.questions.Load(); took > 33*time.Second || open != maxAsking {
 			t.Errorf("it took %s, with %d questions open", took, open)
 		}
-		if slices.ContainsFunc(seen.Jobs, func(l Line) bool { return l.Level != Unknown || l.LagSeconds != nil }) {
+		time.Sleep(time.Hour)
+		if seen := look(t, w, 0); slices.ContainsFunc(seen.Jobs, func(l Line) bool { return l.Level != Unknown || l.LagSeconds != nil }) {
 			t.Errorf("an hour-old lag still counts: %+v", seen.Jobs)
 		}
 	})
@@ -105,7 +114,9 @@ func TestSilentSourcesHoldNothingUpAndLeaveNoJobGood(t *testing.T) {
 
 func TestHistoryIsBoundedAndGoesWithItsJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := NewWatch(&counted{life: t.Context()})
+		life, end := context.WithCancel(t.Context())
+		end() // so that only this test takes samples
+		w := NewWatch(&counted{life: life})
 		var last Detail
 		for range 3600 {
 			time.Sleep(time.Second)

@@ -44,7 +44,7 @@ export function actionBar(status, barred) {
  * Repairs no more tables than the viewer has agreed to.
  * @param {Status} status
  */
-async function repair({ name, verified }) {
+async function repair({ name, verified, stream }) {
   const listed = 8;
   const known = verified?.differences ?? [];
   const items = known.slice(0, listed).map((d) => h("li", {}, h("span.name", {}, place(d)), `: ${d.detail}`));
@@ -57,7 +57,8 @@ async function repair({ name, verified }) {
     h(
       "p",
       {},
-      "A partition cannot be read while it is restored. A table that someone else wrote to is replaced, and kept in the recycler for a time.",
+      !stream && "A partition cannot be read while it is restored. ",
+      "A table that is replaced is kept in the recycler for a time.",
     ),
   );
   if (!agreed) return "";

@@ -27,10 +27,11 @@ const tableStates = [...tableLevels.keys()];
 
 /**
  * @param {Detail} detail
+ * @param {Settings | undefined} settings
  * @param {Verification | undefined} latest
  * @param {string} barred why the viewer can give no command, if so
  */
-export function jobView({ line, status, history }, latest, barred) {
+export function jobView({ line, status, history }, settings, latest, barred) {
   return [
     verdict(
       line.level,
@@ -40,7 +41,7 @@ export function jobView({ line, status, history }, latest, barred) {
       line.steps?.map(command),
       copyProgress(status.tables ?? []),
     ),
-    facts(line, status),
+    facts(line, status, settings),
     charts(history, status.stream ? "rows" : "records"),
     verifyCard(status.verified, latest),
     tablesCard(status),
@@ -61,8 +62,10 @@ function copyProgress(tables) {
 /**
  * @param {Line} line
  * @param {Status} status
+ * @param {Settings | undefined} settings
  */
-function facts(line, { binlog_expires_in_seconds: expiresIn, holdback, stream, held, commit_seq }) {
+function facts(line, { binlog_expires_in_seconds: expiresIn, holdback, stream, held, commit_seq }, settings) {
+  const place = (/** @type {string | undefined} */ url) => url && h("span", { title: url }, url.replace(/^\w+:\/\/([^/]*@)?|\?.*/g, ""));
   /** @type {[string, Child][]} */
   const all = [
     ["Lag", lag(line)],
@@ -71,7 +74,8 @@ function facts(line, { binlog_expires_in_seconds: expiresIn, holdback, stream, h
     ["Stops at", holdback?.stop_at],
     ["Binlog left", expiresIn !== null && duration(expiresIn)],
     ["WAL retained", stream?.retained_bytes !== undefined && bytes(stream.retained_bytes)],
-    ["Source", sourceName(line.kind)],
+    [`From ${sourceName(line.kind)}`, place(settings?.from)],
+    ["To", place(settings?.to)],
     stream ? ["Position", stream.position] : ["Commit seq", String(commit_seq)],
     ["Node", line.node],
     ["In the recycler", held.bytes > 0 && h("a", { href: "#/recycler" }, bytes(held.bytes))],
@@ -96,13 +100,14 @@ function tableNotes(t) {
 }
 
 /** @param {Status} status */
-function tablesCard({ tables, state, verified }) {
+function tablesCard({ tables, state, health, verified }) {
   const differing = new Set(verified?.differences.map((d) => d.table));
   const differs = (/** @type {Table} */ t) => differing.has(t.name) && tableLevels.get(t.state) === "good";
   const rank = (/** @type {Table} */ t) => (differs(t) ? 0 : tableStates.indexOf(t.state));
   const stateOf = (/** @type {Table} */ t) => {
     if (differs(t)) return badge("bad", "differs");
     if (t.state === "streaming" && state !== "running") return badge("idle", state);
+    if (t.state === "streaming" && health === "stalled") return badge("warning", "waiting");
     return badge(tableLevels.get(t.state) ?? "unknown", words(t.state));
   };
   const nameOf = (/** @type {Table} */ t) => [
@@ -126,6 +131,8 @@ function eventsCard(events) {
   /** @type {Map<string, Level>} */
   const levels = new Map([
     ["error", "bad"],
+    ["halted", "bad"],
+    ["foreign_change", "bad"],
     ["warning", "warning"],
   ]);
   /** @type {import("./parts.js").Column<typeof events[number]>[]} */

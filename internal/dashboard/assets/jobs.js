@@ -80,6 +80,7 @@ const columns = [
   { title: "Lag", style: "figure", cell: lag },
   { title: "Why", style: "wide", cell: (line) => line.why && h("span.clamped", {}, line.why) },
   { title: "Last change", style: "minor", cell: (line) => line.source_time && age(line.source_time) },
+  { title: "Proved equal", style: "minor", cell: (line) => (line.equal_at ? age(line.equal_at) : "–") },
   { title: "Source", style: "minor", cell: (line) => sourceName(line.kind) },
   { title: "Node", style: "minor", cell: (line) => line.node },
 ];

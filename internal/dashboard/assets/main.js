@@ -44,7 +44,13 @@ async function refresh() {
     return;
   }
   nextPoll = setTimeout(refresh, document.hidden ? hiddenPollEvery : pollEvery);
-  draw();
+  try {
+    draw();
+  } catch (error) {
+    // What was drawn before must not go on looking current.
+    show(byId("view"), nothing(`The page cannot show the daemon's reply (${error}). Reload it, or use the command line.`));
+    throw error;
+  }
 }
 
 async function loadOverview() {

@@ -40,7 +40,14 @@ export const nothing = (text) => h("p.nothing", {}, text);
 /** @param {Line} line */
 export function lag(line) {
   if (!line.lag_at) return h("span.quiet", {}, line.level === "unknown" ? "measuring" : "–");
-  return h("span", { title: `Measured ${ago(line.lag_at)}` }, line.lag_seconds === null ? "unknown" : duration(line.lag_seconds));
+  const title = `Measured ${ago(line.lag_at)}`;
+  if (line.lag_seconds === null) return h("span", { title }, "unknown");
+  // The lag is that of the tables which stream. The others are further behind.
+  const { halted, gone, awaiting_approval, copying, repairing } = line.tables ?? {};
+  const partial = halted || gone || awaiting_approval || copying || repairing;
+  if (partial)
+    return h("span", { title: `${title}, of the tables that stream` }, duration(line.lag_seconds), h("span.quiet", {}, " in part"));
+  return h("span", { title }, duration(line.lag_seconds));
 }
 
 /**
@@ -66,7 +73,9 @@ export const card = (title, tools, ...content) =>
 export function command(step) {
   const here = new URL(".", location.href).href.replace(/\/$/, "");
   const server = /^[\w.:/-]+$/.test(here) ? here : `'${here.replaceAll("'", "%27")}'`;
-  const text = here === defaultServer ? step.command : step.command.replace(/^\S+ \S+/, (start) => `${start} --server ${server}`);
+  // The flag goes last, unless a "--" may have ended the flags.
+  const before = /^\S+ \S+ -/.test(step.command) ? /^\S+ \S+/ : /$/;
+  const text = here === defaultServer ? step.command : step.command.replace(before, (start) => `${start} --server ${server}`);
   return h(
     "div.command",
     {},

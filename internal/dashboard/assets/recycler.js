@@ -18,14 +18,34 @@ function removal(entry) {
   return left > 0 ? `in ${duration(left)}` : "due";
 }
 
+const restorable = (/** @type {Entry} */ entry) => entry.kind === "table" && entry.state !== "removing";
+
+/**
+ * A table's own name is often taken, by the copy that replaced it.
+ * @param {Entry} entry
+ * @returns {Step}
+ */
+function restore({ id, name }) {
+  const stem = /^\w{1,40}$/.test(name) ? name : "restored";
+  return { command: `dorisync recycle restore ${id} --as ${stem}_${id.slice(0, 4)}`, does: "" };
+}
+
+/** @param {Entry} entry */
+const story = (entry) => [
+  jobLink(entry.job),
+  " ",
+  entry.failure ?? entry.cause,
+  restorable(entry) && command(restore(entry)),
+];
+
 /** @type {import("./parts.js").Column<Entry>[]} */
 const columns = [
-  { title: "What", cell: (e) => [h("span.quiet", {}, `${words(e.kind)} `), h("span.name", {}, e.name)] },
+  { title: "What", cell: (e) => h("span.name", {}, e.name) },
+  { title: "Kind", style: "fit", cell: (e) => words(e.kind) },
   { title: "State", style: "fit", cell: stateOf },
   { title: "Size", style: "figure", cell: (e) => e.bytes > 0 && bytes(e.bytes) },
-  { title: "Job and cause", style: "wide", cell: (e) => [jobLink(e.job), " ", e.failure ?? e.cause] },
+  { title: "Job and cause", style: "wide", cell: story },
   { title: "Removal", style: "fit", cell: removal },
-  { title: "Id", style: "fit", cell: (e) => h("code", {}, e.id) },
 ];
 
 /** @param {Held} held */
@@ -35,12 +55,14 @@ export function recyclerView(held) {
   const failed = entries.filter((e) => e.failure).length;
   const chosen = entries.filter((e) => passesFilter(e.name, e.job, words(e.kind), e.id, e.cause, e.failure));
   chosen.sort((a, b) => Number(!a.failure) - Number(!b.failure) || Number(a.owned) - Number(b.owned));
-  const title = failed
-    ? `${count(failed, "entry", "entries")} could not be removed`
-    : `The recycler holds ${bytes(held.bytes)} in ${count(held.count, "entry", "entries")}`;
-  const restore = command({ command: "dorisync recycle restore ID", does: "brings a table back" });
+  const kept = entries.filter(restorable).length;
+  const title = failed ? `${count(failed, "entry", "entries")} could not be removed` : `${count(kept, "table")} can be brought back`;
   return [
-    verdict(failed ? "warning" : "good", title, entries.some((e) => e.kind === "table") && restore),
+    verdict(
+      failed ? "warning" : "good",
+      title,
+      h("p", {}, `The recycler holds ${bytes(held.bytes)} in ${count(held.count, "entry", "entries")}.`),
+    ),
     card(
       "Entries",
       filterBox("Filter entries"),

@@ -44,9 +44,11 @@ async function loadJob(name) {
   /** @type {Detail | undefined} */
   const detail = await find(`overview/job?name=${encodeURIComponent(name)}`);
   if (!detail) return { draw: () => [verdict("idle", `There is no job ${name}`, h("p", {}, h("a", { href: "#/" }, "See all jobs")))] };
-  /** @type {Verification | undefined} */
-  const latest = detail.status.verified && fitsInPath(name) ? await find(`${jobPath(name)}/verify`) : undefined;
-  return { status: detail.status, draw: (_, barred) => jobView(detail, latest, barred) };
+  /** @type {[Settings?, Verification?]} */
+  const [settings, latest] = fitsInPath(name)
+    ? await Promise.all([find(`${jobPath(name)}/settings`), detail.status.verified && find(`${jobPath(name)}/verify`)])
+    : [];
+  return { status: detail.status, draw: (_, barred) => jobView(detail, settings, latest, barred) };
 }
 
 /**
