@@ -13,5 +13,5 @@ func RemediedMessages() (all []string) {
 	for _, r := range remedies {
 		all = append(all, r.message)
 	}
-	return all
+	return append(all, lacksKey)
 }

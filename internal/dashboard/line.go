@@ -113,7 +113,7 @@ func (l *Line) judgeLag(s job.Status) {
 func (l *Line) judgeCutover(s job.Status) {
 	switch c := s.Cutover; {
 	case c != nil:
-		l.Level, l.Word, l.Why, l.Steps = Busy, string(c.Kind), fmt.Sprintf("the %s is at its step %q", c.Kind, c.Step), nil
+		l.Level, l.Word, l.Why, l.Steps = Busy, string(c.Kind), describeCutover(*c), nil
 		if c.Error != "" {
 			l.Level, l.Why = Bad, l.Why+": "+c.Error
 		}
@@ -167,6 +167,17 @@ func describeCopy(s job.Status) string {
 		return describeTables(waiting)
 	}
 	return fmt.Sprintf("tables still to copy: %d of %d", len(waiting), len(s.Tables))
+}
+
+func describeCutover(c job.Cutover) string {
+	text := fmt.Sprintf("the %s is %s", c.Kind, c.Step)
+	switch {
+	case !c.Promoted.IsZero():
+		return text + ", and the target takes the writes now"
+	case !c.Closed.IsZero():
+		return text + ", and neither side takes writes"
+	}
+	return text
 }
 
 func describeExpiry(seconds float64) string {

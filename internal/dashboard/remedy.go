@@ -14,13 +14,15 @@ type remedy struct {
 	flags               []string
 }
 
-const copiesAll = "copies every table again, after asking"
+const (
+	copiesAll = "copies every table again, after asking"
+	lacksKey  = "it has no primary key" // a remedy too, but its command names the table
+)
 
 var remedies = []remedy{
 	{"the source's log no longer continues from the job's position", copiesAll, "resync", nil},
 	{"was replaced by another of that name", "if that was meant, " + copiesAll, "resync", nil},
 	{"the source does not log this table", "turns the binlog on, and the table is copied again", "check", []string{"--fix"}},
-	{"it has no primary key", "tells how to name a key with --key", "update", []string{"--help"}},
 	{"and it names no table; upgrade dorisync", "lists the record, and those behind it", "pending", []string{"--no-loads"}},
 	{"before the job reached its mark", "tells how to clear the mark", "update", []string{"--help"}},
 }
@@ -59,6 +61,9 @@ func (l *Line) explainFault(s job.Status) {
 }
 
 func (l *Line) adviseOnTable(t job.TableStatus) {
+	if strings.Contains(t.Cause, lacksKey) {
+		l.advise("names a key: put a unique column for COLUMN", "update", "--key", shellWord(t.Name+".COLUMN"))
+	}
 	switch known := l.adviseOn(t.Cause); {
 	case t.Retryable:
 		l.advise("tries the table again, once the cause is gone", "resume")

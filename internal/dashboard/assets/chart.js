@@ -48,7 +48,7 @@ function chart(title, points, spell) {
   const [start, end] = [points[0]?.time ?? 0, points.at(-1)?.time ?? 0];
   const values = points.flatMap((point) => point.value ?? []);
   if (start === end || values.length === 0) {
-    return card(title, null, nothing("Too few samples yet."));
+    return card(title, null, nothing(points.length > 2 ? "Not known for this time." : "Too few samples yet."));
   }
   const peak = Math.max(...values);
   const top = roundUp(peak);

@@ -32,7 +32,7 @@ export function duration(seconds) {
 /** @param {string} time */
 export function ago(time) {
   const seconds = Math.round(secondsSince(time));
-  return seconds < 1 ? "just now" : `${duration(seconds)} ago`;
+  return seconds < 1 ? "just now" : `${duration(seconds < 3600 && seconds > 60 ? seconds - (seconds % 60) : seconds)} ago`;
 }
 
 const whole = new Intl.NumberFormat("en");

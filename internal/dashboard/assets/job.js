@@ -139,7 +139,11 @@ function eventsCard(events) {
   const columns = [
     { title: "Time", style: "fit", cell: (e) => h("time", { datetime: e.time, title: e.time }, clock(e.time)) },
     { title: "Kind", style: "fit", cell: (e) => badge(levels.get(e.kind) ?? "idle", words(e.kind)) },
-    { title: "Message", style: "wide", cell: (e) => [e.table && h("span.name", {}, `${e.table}: `), e.message] },
+    {
+      title: "Message",
+      style: "wide",
+      cell: (e) => [e.table && !e.message.includes(e.table) && h("span.name", {}, `${e.table}: `), e.message],
+    },
   ];
   return card("Events", null, events.length ? table("Events", events.toReversed(), columns, { first: 10 }) : nothing("None yet."));
 }

@@ -95,8 +95,10 @@ export function jobsView(lines) {
     (l) => (!choices.level || l.level === choices.level) && passesFilter(l.name, l.word, l.why, l.node, sourceName(l.kind)),
   );
   const key = (/** @type {Line} */ line) => `${line.stranded} ${line.name}`;
+  const needy = lines.filter(needsOperator);
+  const more = needy.length > explained && h("p.quiet", {}, `And ${number(needy.length - explained)} more, below.`);
   return [
-    verdict(level, title, lines.filter(needsOperator).slice(0, explained).map(problem)),
+    verdict(level, title, needy.slice(0, explained).map(problem), more),
     card(
       "Jobs",
       [h("div.chips", {}, chips(lines)), filterBox("Filter jobs")],

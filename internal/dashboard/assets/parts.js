@@ -105,7 +105,8 @@ export function table(name, rows, columns, { key, first = pageSize } = {}) {
   const shown = rows.slice(0, first + pageSize * (choices.pages.get(name) ?? 0));
   const left = rows.length - shown.length;
   const titles = columns.map((c) => h("th", { scope: "col", class: c.style ?? "lead" }, c.title));
-  const cells = (/** @type {Row} */ row) => columns.map((c) => h("td", { class: c.style ?? "lead" }, c.cell(row)));
+  const cells = (/** @type {Row} */ row) =>
+    columns.map((c) => (c.style ? h(`td.${c.style}`, {}, c.cell(row)) : h("td.lead", {}, h("div", {}, c.cell(row)))));
   const body = shown.map((row) => h("tr", { "data-key": key?.(row) }, cells(row)));
   return [
     h("table", { "aria-label": name, "data-key": name }, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, body)),

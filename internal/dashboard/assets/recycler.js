@@ -8,7 +8,7 @@ import { badge, card, command, filterBox, jobLink, nothing, passesFilter, table,
 function stateOf(entry) {
   if (entry.failure) return badge("bad", "not removed");
   if (entry.state === "live") return entry.owned ? badge("good", "in use") : badge("idle", "kept");
-  return badge("busy", entry.state);
+  return badge(entry.state === "marked" ? "idle" : "busy", entry.state);
 }
 
 /** @param {Entry} entry */
@@ -31,12 +31,7 @@ function restore({ id, name }) {
 }
 
 /** @param {Entry} entry */
-const story = (entry) => [
-  jobLink(entry.job),
-  " ",
-  entry.failure ?? entry.cause,
-  restorable(entry) && command(restore(entry)),
-];
+const story = (entry) => [jobLink(entry.job), " ", entry.failure ?? entry.cause, restorable(entry) && command(restore(entry))];
 
 /** @type {import("./parts.js").Column<Entry>[]} */
 const columns = [
@@ -56,7 +51,11 @@ export function recyclerView(held) {
   const chosen = entries.filter((e) => passesFilter(e.name, e.job, words(e.kind), e.id, e.cause, e.failure));
   chosen.sort((a, b) => Number(!a.failure) - Number(!b.failure) || Number(a.owned) - Number(b.owned));
   const kept = entries.filter(restorable).length;
-  const title = failed ? `${count(failed, "entry", "entries")} could not be removed` : `${count(kept, "table")} can be brought back`;
+  const title = failed
+    ? `${count(failed, "entry", "entries")} could not be removed`
+    : kept
+      ? `${count(kept, "table")} can be brought back`
+      : "No table has been set aside";
   return [
     verdict(
       failed ? "warning" : "good",
