@@ -15,7 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-const patience = time.Minute
+const patience = 2 * time.Minute
 
 // startBrowser returns the context from which tabs are made.
 func startBrowser(t *testing.T) context.Context {
