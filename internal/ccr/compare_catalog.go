@@ -28,6 +28,7 @@ type view struct {
 	at             time.Time
 
 	digest   *doris.Digest
+	rollups  []rollup
 	backends map[int64]doris.Backend // the target's
 }
 

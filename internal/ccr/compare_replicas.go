@@ -82,12 +82,12 @@ func (s *comparand) aim(scan doris.Scan, table *wire.TableMeta, p *wire.Partitio
 	return scan
 }
 
-// tabletsOf returns those of the base index.
-func tabletsOf(p *wire.PartitionMeta) []wire.TabletMeta {
-	if len(p.Indexes) == 0 {
-		return nil
+// tabletsOf returns those of the table and of its rollups.
+func tabletsOf(p *wire.PartitionMeta) (tablets []wire.TabletMeta) {
+	for _, index := range p.Indexes {
+		tablets = append(tablets, index.Tablets...)
 	}
-	return p.Indexes[0].Tablets
+	return tablets
 }
 
 func replicasOf(p *wire.PartitionMeta) int {

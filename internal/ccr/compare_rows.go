@@ -59,7 +59,7 @@ func (c *comparer) comparePartition(ctx context.Context, v *view, ours *plan.Par
 		return outcome, err
 	}
 	if depth != job.DepthKeys {
-		if outcome, err = orOmitted(c.compareRows(ctx, p, depth == job.DepthCounts)); err != nil {
+		if outcome, err = orOmitted(c.compareRows(ctx, p, doris.Scan{Digest: *v.digest, CountOnly: depth == job.DepthCounts})); err != nil {
 			return outcome, err
 		}
 	}
@@ -70,14 +70,18 @@ func (c *comparer) comparePartition(ctx context.Context, v *view, ours *plan.Par
 			return outcome, err
 		}
 	}
-	if opaque := v.digest.Opaque; opaque != nil && depth == job.DepthChecksums {
-		outcome.Omissions = append(outcome.Omissions, job.Omission{Reason: "Doris cannot print the values of " + strings.Join(opaque, ", "), Lasting: true})
-	}
-	if rollups := v.Target.Rollups; len(rollups) > 0 && depth != job.DepthKeys {
-		reason := "the rows of its rollups and synchronous materialized views are not read: " + job.Some(rollups)
-		outcome.Omissions = append(outcome.Omissions, job.Omission{Reason: reason, Lasting: true})
+	if noteOpaque(*v.digest, depth, &outcome); depth != job.DepthKeys {
+		if err := c.compareRollups(ctx, p, depth, &outcome); err != nil {
+			return outcome, err
+		}
 	}
 	return outcome, c.noteUnread(ctx, p, &outcome)
+}
+
+func noteOpaque(digest doris.Digest, depth job.Depth, outcome *verify.Outcome) {
+	if digest.Opaque != nil && depth == job.DepthChecksums {
+		outcome.Omissions = append(outcome.Omissions, job.Omission{Reason: "Doris cannot print the values of " + strings.Join(digest.Opaque, ", "), Lasting: true})
+	}
 }
 
 func partitionIn(t *wire.TableMeta, id int64) *wire.PartitionMeta {
@@ -132,8 +136,7 @@ func (c *comparer) prepare(ctx context.Context, v *view) (err error) {
 	return err
 }
 
-func (c *comparer) compareRows(ctx context.Context, p pair, countOnly bool) (verify.Outcome, error) {
-	scan := doris.Scan{Digest: *p.digest, CountOnly: countOnly}
+func (c *comparer) compareRows(ctx context.Context, p pair, scan doris.Scan) (verify.Outcome, error) {
 	r, err := c.readFirst(ctx, p, scan)
 	if err != nil || r.equal() {
 		return verify.Outcome{Rows: r.source.Rows()}, err
@@ -144,7 +147,7 @@ func (c *comparer) compareRows(ctx context.Context, p pair, countOnly bool) (ver
 	}
 	outcome, replica := verify.Outcome{Rows: r.source.Rows()}, r.astray()
 	if replica < 0 {
-		reason := "the text of " + strings.Join(p.digest.Fickle, ", ") + " differs, which it can for equal values; all else was compared"
+		reason := "the text of " + strings.Join(scan.Digest.Fickle, ", ") + " differs, which it can for equal values; all else was compared"
 		outcome.Omissions = []job.Omission{{Reason: reason, Lasting: true}}
 		return outcome, nil
 	}

@@ -10,6 +10,8 @@ import (
 
 // Digest is how the rows of a table are hashed inside Doris.
 type Digest struct {
+	// Columns are the visible ones, in order.
+	Columns []string
 	// Fickle names the columns whose text can differ where their values do not. They have a sum
 	// of their own, which proves something only when it agrees. Opaque ones are left out.
 	Fickle, Opaque []string
@@ -37,7 +39,7 @@ func (c *Cluster) Digest(ctx context.Context, database, table string, mixed bool
 
 func (d *Digest) add(column ColumnInfo, summed, mixed bool) {
 	name := Name(column.Name)
-	if column.Key {
+	if d.Columns = append(d.Columns, column.Name); column.Key {
 		d.keys = append(d.keys, column.Name)
 	}
 	enter := func(fickle bool, texts ...string) {

@@ -10,7 +10,10 @@ type Scan struct {
 	Database, Table string
 	// Partition is empty for a table that has none.
 	Partition string
-	Digest    Digest
+	// Rollup names the rollup or synchronous materialized view to read, in place of the table's own
+	// rows. Doris merges the rows of a key before count(*) sees them, however far compaction has come.
+	Rollup string
+	Digest Digest
 	// CountOnly leaves the sums at zero.
 	CountOnly bool
 	// Digits, unless it is zero, groups the rows by that many hex digits of their key's hash.
@@ -47,10 +50,14 @@ func (r Reading) Rows() (n int64) {
 }
 
 func (s Scan) from() string {
-	if s.Partition == "" {
-		return Name(s.Database, s.Table)
+	from := Name(s.Database, s.Table)
+	if s.Rollup != "" {
+		from += " INDEX " + Name(s.Rollup)
 	}
-	return Name(s.Database, s.Table) + " PARTITION (" + Name(s.Partition) + ")"
+	if s.Partition != "" {
+		from += " PARTITION (" + Name(s.Partition) + ")"
+	}
+	return from
 }
 
 // Statement gives a row for each group, and for the witness one whose group is NULL.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
 	"github.com/dorisync/dorisync/internal/sandbox/value"
 )
@@ -40,12 +41,14 @@ func verifyCommand(name string) command {
 	}
 }
 
-// tamperCommand changes the rows that have COLUMN=VALUE on the BEs, with no new version.
+// tamperCommand changes the rows that have COLUMN=VALUE on the BEs, with no new version. It does so
+// in the table and in each rollup that has that column, or only in the one that index names.
 func tamperCommand(p *plan, a *args) action {
 	how := agent.Tampering{Set: map[string]value.Value{}}
 	if copies := a.option("copies", ""); copies != "" {
 		how.Copies = new(a.atoi(copies))
 	}
+	index := a.option("index", "")
 	for i, word := range a.take(func(word string) bool { return strings.Contains(word, "=") && !strings.HasPrefix(word, "backend=") }) {
 		if column, text, _ := strings.Cut(word, "="); i == 0 {
 			how.Column, how.Value = column, text
@@ -57,10 +60,15 @@ func tamperCommand(p *plan, a *args) action {
 	return func(ctx context.Context, r *run) error {
 		rows := 0
 		err := where.each(ctx, r, func(be agent.Client, scope agent.Scope) error {
-			scoped := how
-			scoped.Scope = scope
-			n, err := be.Tamper(ctx, scoped)
-			rows += n
+			scopes, err := r.sides[where.on].inIndex(ctx, scope, index)
+			for _, scope := range scopes {
+				scoped := how
+				scoped.Scope = scope
+				n, err := be.Tamper(ctx, scoped)
+				if rows += n; err != nil {
+					return err
+				}
+			}
 			return err
 		})
 		if err == nil && rows == 0 {
@@ -68,6 +76,29 @@ func tamperCommand(p *plan, a *args) action {
 		}
 		return err
 	}
+}
+
+// inIndex narrows a table's scope to the tablets of one index, if one is named.
+func (s *side) inIndex(ctx context.Context, scope agent.Scope, name string) (scopes []agent.Scope, _ error) {
+	if name == "" {
+		return []agent.Scope{scope}, nil
+	}
+	meta, err := s.oracle().Meta(ctx, s.database)
+	if err != nil || meta == nil {
+		return nil, cmp.Or(err, errAbsent)
+	}
+	for _, t := range meta.Tables {
+		for _, p := range t.Partitions {
+			at := slices.IndexFunc(p.Indexes, func(index wire.IndexMeta) bool { return index.Name == name })
+			if at < 0 || t.ID != scope.TableID || p.ID != cmp.Or(scope.PartitionID, p.ID) {
+				continue
+			}
+			for _, tablet := range p.Indexes[at].Tablets {
+				scopes = append(scopes, agent.Scope{TabletID: tablet.ID})
+			}
+		}
+	}
+	return scopes, nil
 }
 
 // A verification is what the API says of a verify.

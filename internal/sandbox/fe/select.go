@@ -111,7 +111,10 @@ func (s *stmt) scan(db *database, t *catalog.Table, source *syntax.Source) (*que
 	if p := catalog.Find(parts, func(p *catalog.Partition) bool { return p.Restoring }); p != nil {
 		reads, unreadable = nil, refuse("Partition state is not NORMAL: %s:RESTORING", p.Name)
 	}
-	relation := &query.Relation{DB: db.Name, Columns: slices.Clone(ix.Columns), Unique: s.trustedKey(ix)}
+	relation := &query.Relation{DB: db.Name, Columns: slices.Clone(ix.Columns)}
+	if ix == t.Base() { // the optimizer takes no rollup's key to be unique
+		relation.Unique = s.trustedKey(ix)
+	}
 	relation.Rows = func(ctx context.Context) (rows []value.Row, err error) {
 		for _, read := range reads {
 			read.request.Limit = relation.Enough
