@@ -22,9 +22,9 @@ import (
 )
 
 // Build compiles dorisync into dir, with the race detector if this program has it, and returns its path.
-func Build(ctx context.Context, dir string) (string, error) {
+func Build(ctx context.Context, dir string, flags ...string) (string, error) {
 	binary := filepath.Join(dir, "dorisync")
-	argv := []string{"build", "-o", binary}
+	argv := append([]string{"build", "-o", binary}, flags...)
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		argv = append(argv, "-race")
 	}
