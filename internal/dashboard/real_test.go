@@ -72,6 +72,8 @@ func testRealDaemon(browser context.Context, t *testing.T) {
 	b.press("[data-do=forget]")
 	logIn(adminToken)
 	must(t, pair.Exec(t.Context(), "INSERT INTO orders VALUES (2, 200)"))
+	b.await(`(fetch("api/v1/overview/job?name=shop/eu", {headers: {Authorization: "Bearer " + %s}}).then((r) => r.json())`+
+		`.then((d) => window.applied = d.status.applied_records), window.applied > 0)`, readToken)
 	b.press("[data-do=pause]")
 	b.see(".verdict.warning code", "dorisync resume shop/eu --server "+server.URL)
 	b.await(`document.activeElement.textContent == "Resume"`)

@@ -88,6 +88,7 @@ func (n *Node) qualified(read statusReader) statusReader {
 			return job.Status{}, err
 		}
 		status, err := read(e, ctx, j, report)
+		status.AppliedRecords = report.Applied
 		record.Qualify(&status)
 		if err == nil {
 			err = n.noteCutover(ctx, j, &status)
