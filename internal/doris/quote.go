@@ -59,8 +59,13 @@ func CheckStatement(sql string) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(tokens, func(t sqllex.Token) bool { return t.Is(";") }) {
-		return errors.New("the text holds more than one statement")
+	for i, t := range tokens {
+		switch {
+		case t.Is(";"):
+			return errors.New("the text holds more than one statement")
+		case i > 0 && t.Kind == sqllex.String && tokens[i-1].Is("R") && tokens[i-1].End() == t.Pos && strings.Contains(t.Text, `\`+t.Text[:1]):
+			return errors.New("the text holds a raw string, which versions of Doris end at different quotes")
+		}
 	}
 	return nil
 }

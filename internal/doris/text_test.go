@@ -45,6 +45,11 @@ func TestLoggedTextCannotAddAStatement(t *testing.T) {
 		"CREATE TABLE t (k INT) COMMENT 'a; b'":                   true,
 		"CREATE TABLE t (k INT) COMMENT ''; DROP DATABASE d; --'": false,
 		"CREATE TABLE t (k INT) COMMENT 'it's'":                   false,
+		"SELECT 1 -- a;\n/* ; */, R'\\d'":                         true,
+		"SELECT 1 -- \r; SELECT 2":                                false,
+		"SELECT 1 -- \\\n'\n; SELECT 2 -- '":                      false,
+		"SELECT 1 /* /* */ ' */; SELECT 2 -- '":                   false,
+		"SELECT R'\\'; SELECT 2 -- '":                             false,
 	} {
 		if err := CheckStatement(sql); (err == nil) != ok {
 			t.Errorf("%s: %v", sql, err)

@@ -60,13 +60,14 @@ func Split(sql string) ([]Token, error) {
 			pos++
 			continue
 		case strings.HasPrefix(rest, "--"):
-			line, _, _ := strings.Cut(rest, "\n")
-			pos += len(line)
+			pos += lineLen(rest)
 			continue
 		case strings.HasPrefix(rest, "/*"):
 			body, _, closed := strings.Cut(rest[2:], "*/")
 			if !closed {
 				return nil, fmt.Errorf("the comment at offset %d is not closed", pos)
+			} else if strings.Contains(body+"*", "/*") { // where Doris ends it depends on all that follows
+				return nil, fmt.Errorf("the comment at offset %d opens another", pos)
 			}
 			pos += len(body) + len("/**/")
 			continue
@@ -91,6 +92,16 @@ func Split(sql string) ([]Token, error) {
 		pos += n
 	}
 	return tokens, nil
+}
+
+// lineLen measures the first line of s. A backslash before a line feed continues it.
+func lineLen(s string) int {
+	for i := range len(s) {
+		if s[i] == '\r' || s[i] == '\n' && !strings.HasSuffix(s[:i], `\`) {
+			return i
+		}
+	}
+	return len(s)
 }
 
 // quotedLen measures the quoted text that s starts with, or returns 0 if it never ends.
