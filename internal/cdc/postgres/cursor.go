@@ -45,18 +45,21 @@ type cell struct {
 	text []byte
 }
 
-// The kinds of cell, besides NULL.
+// The kinds of cell.
 const (
+	cellNull      = 'n'
 	cellText      = 't'
 	cellUnchanged = 'u' // a TOASTed value that an UPDATE has left alone
 )
 
 // tuple appends a tuple's cells, which are parts of the message.
 func (c *cursor) tuple(cells []cell) []cell {
-	for range c.uint16() {
+	for n := c.uint16(); n > 0 && !c.short; n-- {
 		next := cell{kind: c.byte()}
 		if next.kind == cellText {
 			next.text = c.take(int(c.uint32()))
+		} else if next.kind != cellNull && next.kind != cellUnchanged {
+			c.take(-1) // nothing tells where it ends
 		}
 		cells = append(cells, next)
 	}

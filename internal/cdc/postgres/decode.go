@@ -173,7 +173,7 @@ func (r *reader) reshape(ctx context.Context, page *source.Page, rel *relation, 
 // relation returns the fields of a Relation message, and which of them are the replica identity.
 func (c *cursor) relation() (fields []field, identity []bool) {
 	_, _, _ = c.string(), c.string(), c.byte() // the schema, the name, the kind of identity
-	for range c.uint16() {
+	for n := c.uint16(); n > 0 && !c.short; n-- {
 		identity = append(identity, c.byte()&1 != 0)
 		fields = append(fields, field{Name: c.string(), Type: c.uint32(), Typmod: int32(c.uint32())})
 	}

@@ -94,7 +94,7 @@ func (r *reader) copyData(ctx context.Context, page *source.Page, c *cursor) (er
 		}
 	}
 	if c.short {
-		return errors.New("the source has sent a message that ends too soon")
+		return errors.New("the source has sent a malformed message")
 	}
 	return err
 }

@@ -12,12 +12,18 @@ import (
 // keptBytes is the most memory that a buffer holds on to after an outsize event.
 const keptBytes = 1 << 20
 
-// resize returns a buffer of n bytes, in the memory of b if that suits.
-func resize(b []byte, n int) []byte {
+// fill reads n bytes, into the memory of b if that suits. It takes more only as they arrive,
+// since n is just what the data has announced.
+func fill(b []byte, from io.Reader, n int) (_ []byte, err error) {
 	if cap(b) > keptBytes && n <= keptBytes {
 		b = nil
 	}
-	return slices.Grow(b[:0], n)[:n]
+	for b = b[:0]; len(b) < n && err == nil; {
+		step := min(n-len(b), max(len(b), keptBytes))
+		b = slices.Grow(b, step)[:len(b)+step]
+		_, err = io.ReadFull(from, b[len(b)-step:])
+	}
+	return b, err
 }
 
 // Inflater unpacks what MariaDB has compressed. A result is valid until the next.
@@ -41,7 +47,7 @@ func (f *Inflater) Column(cell []byte) ([]byte, error) {
 
 func (f *Inflater) event(data []byte) ([]byte, error) { return f.inflate(data, true) }
 
-func (f *Inflater) inflate(data []byte, wrapped bool) ([]byte, error) {
+func (f *Inflater) inflate(data []byte, wrapped bool) (_ []byte, err error) {
 	in := wire.Cursor{Rest: data}
 	header := in.Int(1)
 	size := wire.BigEndian(in.Bytes(header & 7))
@@ -57,8 +63,7 @@ func (f *Inflater) inflate(data []byte, wrapped bool) ([]byte, error) {
 	} else if err := f.flate.(flate.Resetter).Reset(&f.in, nil); err != nil {
 		return nil, err
 	}
-	f.out = resize(f.out, int(size))
-	if _, err := io.ReadFull(f.flate, f.out); err != nil {
+	if f.out, err = fill(f.out, f.flate, int(size)); err != nil {
 		return nil, malformed("compressed data")
 	}
 	return f.out, nil

@@ -10,6 +10,9 @@ import (
 	"github.com/dorisync/dorisync/internal/cdc/mysql/wire"
 )
 
+// maxWindow is the memory that zstd's strongest level needs.
+const maxWindow = 128 << 20
+
 // frames reads one packet, of which it holds no more than a frame.
 type frames struct {
 	conn *wire.Conn
@@ -70,7 +73,7 @@ func (p *payloadReader) open(outer Event, packet frames, checksums bool) (err er
 		return nil
 	case isZstd:
 		if p.zstd == nil {
-			if p.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)); err != nil {
+			if p.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)); err != nil {
 				return err
 			}
 		}
@@ -96,12 +99,12 @@ func (p *payloadReader) next() (Event, error) {
 	return e, p.finish()
 }
 
-func (p *payloadReader) read(n int) error {
+func (p *payloadReader) read(n int) (err error) {
 	if n < 0 || n > min(p.left, maxEventBytes) {
 		return malformed("compressed transaction")
 	}
-	p.buffer, p.left = resize(p.buffer, n), p.left-n
-	if _, err := io.ReadFull(p.events, p.buffer); err != nil {
+	p.left -= n
+	if p.buffer, err = fill(p.buffer, p.events, n); err != nil {
 		return fmt.Errorf("unpack a compressed transaction: %w", err)
 	}
 	return nil

@@ -79,15 +79,13 @@ func (s *Spool) Next() (e Event, ok bool, err error) {
 			s.replay = bufio.NewReaderSize(io.MultiReader(io.NewSectionReader(s.file, 0, s.spilled), s.replay), 64<<10)
 		}
 	}
-	s.body = resize(s.body, spooledHeaderBytes)
-	if _, err = io.ReadFull(s.replay, s.body); err == io.EOF {
+	if s.body, err = fill(s.body, s.replay, spooledHeaderBytes); err == io.EOF {
 		return Event{}, false, nil
 	} else if err != nil {
 		return Event{}, false, err
 	}
 	e.Type = Type(s.body[0])
-	s.body = resize(s.body, int(binary.LittleEndian.Uint32(s.body[1:])))
-	_, err = io.ReadFull(s.replay, s.body)
+	s.body, err = fill(s.body, s.replay, int(binary.LittleEndian.Uint32(s.body[1:])))
 	e.Body = s.body
 	return e, err == nil, err
 }

@@ -46,7 +46,7 @@ func AppendEdited(dst, before, edits []byte) ([]byte, error) {
 			return dst, errEdit
 		}
 	}
-	return root.append(dst)
+	return root.append(dst, printer{end: len(dst) + textBytes(len(before)+len(edits))})
 }
 
 func (n *node) edit(operation int, path []byte, value element) bool {
@@ -121,9 +121,9 @@ func (n *node) takeApart() bool {
 	return ok
 }
 
-func (n *node) append(dst []byte) (_ []byte, err error) {
+func (n *node) append(dst []byte, p printer) (_ []byte, err error) {
 	if !n.opened {
-		return printer{}.append(dst, n.element, 0)
+		return p.append(dst, n.element, 0)
 	}
 	dst = append(dst, brackets(n.isObject())[0])
 	for i := 0; i < len(n.children) && err == nil; i++ {
@@ -133,7 +133,7 @@ func (n *node) append(dst []byte) (_ []byte, err error) {
 		if n.isObject() {
 			dst = append(appendQuoted(dst, n.children[i].key), ": "...)
 		}
-		dst, err = n.children[i].append(dst)
+		dst, err = n.children[i].append(dst, p)
 	}
 	return append(dst, brackets(n.isObject())[1]), err
 }

@@ -32,6 +32,10 @@ const (
 // maxDepth is above the server's limit of 100.
 const maxDepth = 200
 
+// textBytes is more than the text of so many bytes can take. Only a document whose offsets lead
+// to the same values again and again gets past it.
+func textBytes(stored int) int { return 8*stored + 64 }
+
 // element is a JSON value at the start of some bytes.
 type element struct {
 	kind byte
@@ -94,9 +98,12 @@ func (c container) value(i int) element {
 type printer struct {
 	// old is for MySQL 5.7, which gives a whole double no point, and has all binary strings in base64.
 	old bool
+	// end bounds the length of dst.
+	end int
 }
 
 func (p printer) appendCell(dst, cell []byte) ([]byte, error) {
+	p.end = len(dst) + textBytes(len(cell))
 	return p.append(dst, document(cell), 0)
 }
 
@@ -110,7 +117,9 @@ func selectedJSON(dst, cell []byte) ([]byte, error) {
 }
 
 func (p printer) append(dst []byte, e element, depth int) (_ []byte, err error) {
-	if e.kind > largeArray {
+	if len(dst) > p.end {
+		return dst, errMalformed
+	} else if e.kind > largeArray {
 		return p.appendScalar(dst, e)
 	}
 	c, ok := e.open()
@@ -155,7 +164,11 @@ func (p printer) appendScalar(dst []byte, e element) (_ []byte, err error) {
 	case uint16Kind, uint32Kind, uint64Kind:
 		dst, err = appendUnsigned(dst, in.Bytes(2<<((e.kind-uint16Kind)/2)))
 	case doubleKind:
-		dst = p.appendDouble(dst, Float(in.Bytes(8)))
+		if f := Float(in.Bytes(8)); math.Abs(f) <= math.MaxFloat64 {
+			dst = p.appendDouble(dst, f)
+		} else {
+			err = errMalformed
+		}
 	case stringKind:
 		dst = appendQuoted(dst, counted(&in))
 	case opaqueKind:

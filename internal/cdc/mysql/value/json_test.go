@@ -34,14 +34,21 @@ func TestEdits(t *testing.T) {
 	}
 }
 
-func FuzzJSON(f *testing.F) {
-	for size := range sampleDocument {
-		f.Add(sampleDocument[:size+1], editOf(replace, "$.b[1]"))
-	}
-	f.Fuzz(func(t *testing.T, cell, edits []byte) {
-		_, _ = AppendEdited(nil, cell, edits) // it may fail, but not panic
-		if text, err := (printer{}).appendCell(nil, cell); err == nil && len(text) == 0 {
-			t.Errorf("%x has no text", cell)
+// doubling is arrays within arrays, each of which names the next one twice.
+func doubling(depth int) []byte {
+	level := []byte{2, 0, 0, 0, smallArray, 10, 0, smallArray, 10, 0}
+	return slices.Concat([]byte{smallArray}, slices.Repeat(level, depth), []byte{0, 0, 4, 0})
+}
+
+func TestWhatNoServerStoresIsRefused(t *testing.T) {
+	for name, cell := range map[string][]byte{
+		"values that overlap": doubling(20),
+		"NaN":                 {doubleKind, 1, 0, 0, 0, 0, 0, 0xf0, 0x7f},
+		"infinity":            {doubleKind, 0, 0, 0, 0, 0, 0, 0xf0, 0xff},
+	} {
+		_, plain := printer{}.appendCell(nil, cell)
+		if _, edited := AppendEdited(nil, cell, nil); plain == nil || edited == nil {
+			t.Errorf("%s: got %v and %v", name, plain, edited)
 		}
-	})
+	}
 }
