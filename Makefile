@@ -6,6 +6,7 @@ CCR_SYNCER ?=
 HISTORIES ?= 1000
 WORKLOADS ?= 50
 SEED      ?= 1
+FUZZTIME  ?= 30s
 
 LINT_VERSION := v2.12.2
 LINT         := bin/golangci-lint-$(LINT_VERSION)
@@ -13,7 +14,7 @@ LINT         := bin/golangci-lint-$(LINT_VERSION)
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE ?= $(if $(shell command -v "$$(go env CC)"),-race)
 
-.PHONY: build dist servers browser test test-race test-old test-real torture torture-cdc verify-load bench bench-cdc lint lint-dashboard
+.PHONY: build dist servers browser test test-race test-old test-real torture torture-cdc fuzz verify-load bench bench-cdc lint lint-dashboard
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/dorisync ./cmd/dorisync
@@ -52,6 +53,12 @@ torture:
 
 torture-cdc: servers
 	$(SERVERS) go test -count 1 -timeout 0 -v -run TestStreams/random ./internal/scenario/cdc -args -workloads=$(WORKLOADS) -seed=$(SEED) -rounds=40
+
+# Go fuzzes one test at a time.
+fuzz:
+	grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' internal | sort | while IFS=': ' read -r file _ name; do \
+		echo "$$file: $$name"; go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit; \
+	done
 
 verify-load:
 	go test -count 1 -timeout 0 -v -run TestVerifiesUnderLoad ./internal/scenario -args -verifies=100
