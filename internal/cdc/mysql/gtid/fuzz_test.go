@@ -12,6 +12,7 @@ var plain = regexp.MustCompile(`^[0-9a-z_:,-]*$`)
 // FuzzParse checks that a set reads back from its text, and holds each of the items that it was read from.
 func FuzzParse(f *testing.F) {
 	f.Add(uuid+":7:1-3:Tag:2,\n"+uuid+":4-5", false)
+	f.Add(uuid+":a", false)
 	f.Add("1-2-3, 0-1-9,0-2-5", true)
 	f.Fuzz(func(t *testing.T, text string, mariaDB bool) {
 		set, err := Parse(text, mariaDB)

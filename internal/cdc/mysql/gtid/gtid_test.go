@@ -17,6 +17,8 @@ func TestParse(t *testing.T) {
 		{"3E11FA47-71CA-11E1-9E33-C80AA9429562:7:1-3:Tag:2,\n" + uuid + ":4-5", false, uuid + ":1-5:7," + uuid + ":tag:2"},
 		{"1-2-3, 0-1-9,0-2-5", true, "0-1-9,1-2-3"},
 		{uuid, false, "refused"},
+		{uuid + ":l00", false, "refused"}, // a slip of the finger is no tag of an empty set
+		{uuid + ":a:b:1", false, "refused"},
 		{uuid + ":0", false, "refused"},
 		{uuid + ":5-4", false, "refused"},
 		{"0-1-2", false, "refused"},

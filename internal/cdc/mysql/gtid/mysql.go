@@ -31,15 +31,17 @@ func parseMySQL(items []string) (Set, error) {
 	s := new(MySQL)
 	for _, item := range items {
 		uuid, parts, _ := strings.Cut(item, ":")
-		name, ok := uuid, uuidPattern.MatchString(uuid)
+		name, ok, bareTag := uuid, uuidPattern.MatchString(uuid), false
 		for part := range strings.SplitSeq(parts, ":") {
-			if r, isSpan := parseSpan(part); isSpan {
+			r, isSpan := parseSpan(part)
+			if isSpan {
 				s.add(name, r)
 			} else {
-				name, ok = uuid+":"+part, ok && tagPattern.MatchString(part)
+				name, ok = uuid+":"+part, ok && !bareTag && tagPattern.MatchString(part)
 			}
+			bareTag = !isSpan
 		}
-		if !ok {
+		if !ok || bareTag {
 			return nil, fmt.Errorf("%q is no GTID set of MySQL's, such as 3e11fa47-71ca-11e1-9e33-c80aa9429562:1-100", item)
 		}
 	}
