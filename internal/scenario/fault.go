@@ -84,7 +84,7 @@ func (f *fault) end(ctx context.Context) error {
 
 var proxyActions = map[string]proxy.Action{
 	"drop": proxy.Drop, "lose": proxy.Lose, "hold": proxy.Hold, "hold-reply": proxy.HoldReply, "answer": proxy.Answer,
-	"kill-before": proxy.Drop, "kill-after": proxy.Lose,
+	"kill-before": proxy.Drop, "kill-after": proxy.Lose, "repeat": proxy.Repeat, "repeat-reply": proxy.RepeatReply,
 }
 
 var codes = map[string]wire.Code{

@@ -50,7 +50,9 @@ func (r *run) newStore(ctx context.Context, kind string, nodes int) (err error) 
 
 func storeCommand(_ *plan, a *args) action {
 	var do action
-	switch a.oneOf("save", "rewind", "move", "sql") {
+	switch how := a.oneOf("save", "rewind", "move", "sql", "fill", "free"); how {
+	case "fill", "free":
+		return func(ctx context.Context, r *run) error { return r.fillStore(ctx, how == "fill") }
 	case "save":
 		do = saveStore
 	case "rewind":

@@ -123,6 +123,7 @@ var commands = map[string]command{
 	"sync":     simple(syncJobs),
 	"expect":   expectCommand,
 	"always":   alwaysCommand,
+	"witness":  witnessCommand,
 	"recount":  simple(recount),
 	"copies":   copiesCommand,
 	"freeze":   freezeCommand,

@@ -29,6 +29,7 @@ type run struct {
 
 	keys      atomic.Int64 // counts the rows that load has made
 	writer    *writer
+	witness   *witness
 	faults    []*fault
 	stopped   map[string]bool // nodes
 	snapshots bool            // may be left on the source
@@ -152,8 +153,10 @@ func (r *run) open(ctx context.Context, tested subject, clusters [2]*cluster, da
 
 func (r *run) play(ctx context.Context, steps []step) error {
 	for _, s := range steps {
-		if err := r.bounded(ctx, s.do); err != nil {
-			return s.fail(err)
+		for _, do := range []action{s.do, noteSource} {
+			if err := r.bounded(ctx, do); err != nil {
+				return s.fail(err)
+			}
 		}
 	}
 	if err := r.bounded(ctx, r.daemon.verdict); err != nil {

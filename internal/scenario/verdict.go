@@ -36,12 +36,7 @@ func syncJobs(ctx context.Context, r *run) (err error) {
 	}
 	firstCopies := false
 	for _, j := range r.jobs {
-		err := r.eventually(ctx, func() error {
-			if err := r.caughtUp(ctx, j); err != nil {
-				return err
-			}
-			return r.compare(ctx, j)
-		})
+		err := r.awaitEqual(ctx, j)
 		if err == nil && !j.copied && j.phase == running {
 			firstCopies, err = true, r.noteFirstCopy(ctx, j)
 		}
@@ -54,6 +49,24 @@ func syncJobs(ctx context.Context, r *run) (err error) {
 		r.baseline.backups, r.baseline.copies, err = r.tally(ctx)
 	}
 	return err
+}
+
+// awaitEqual gives up early before a witness, if the job goes on saying that all is well.
+func (r *run) awaitEqual(ctx context.Context, j *job) error {
+	var claim falseClaim
+	var exposed error
+	err := r.eventually(ctx, func() error {
+		if err := r.caughtUp(ctx, j); err != nil {
+			claim = falseClaim{}
+			return err
+		}
+		err := r.compare(ctx, j)
+		if err != nil && r.witness != nil && j.phase == running && claim.outlasts(r) {
+			exposed, err = fmt.Errorf("the job is healthy with no lag after %d audits, but %w", claimAudits, err), nil
+		}
+		return err
+	})
+	return errors.Join(err, exposed)
 }
 
 func (r *run) caughtUp(ctx context.Context, j *job) error {

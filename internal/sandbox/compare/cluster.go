@@ -74,7 +74,8 @@ func Open(ctx context.Context, a Address) (*Cluster, error) {
 			return c, nil
 		}
 	}
-	return nil, errors.Join(fmt.Errorf("the cluster at %s has no live backend", a.Host), c.Close())
+	c.Select = true // with no BE to ask, the way that works on any
+	return c, nil
 }
 
 // Close closes the connections.
@@ -144,6 +145,11 @@ func (r Record) Get(column string) string {
 // Query runs a statement, such as a SHOW, and returns all of its answer.
 func (c *Cluster) Query(ctx context.Context, statement string) ([]Record, error) {
 	return Query(ctx, c.catalog, statement)
+}
+
+// Rows runs a SELECT as an application would, which sees no hidden column and no deleted row.
+func (c *Cluster) Rows(ctx context.Context, statement string) ([]Record, error) {
+	return Query(ctx, c.data, statement)
 }
 
 // Querier is a pool of connections, or one of them.

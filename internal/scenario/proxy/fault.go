@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"io"
@@ -16,13 +17,15 @@ type Action int
 
 // The actions.
 const (
-	pass      Action = iota
-	Drop             // cut the connection; the server never sees the call
-	Lose             // let the server run the call, and cut the connection in place of the reply
-	Hold             // keep the call until Clear, then deliver it, even if its client has died
-	HoldReply        // let the server run the call, and keep the reply until Clear
-	Answer           // reply with Status; the server never sees the call
-	Rewrite          // pass each record in the reply of getBinlog through Edit
+	pass        Action = iota
+	Drop               // cut the connection; the server never sees the call
+	Lose               // let the server run the call, and cut the connection in place of the reply
+	Hold               // keep the call until Clear, then deliver it, even if its client has died
+	HoldReply          // let the server run the call, and keep the reply until Clear
+	Answer             // reply with Status; the server never sees the call
+	Rewrite            // pass each record in the reply of getBinlog through Edit
+	Repeat             // let the server run a Thrift call twice, and pass on the second reply
+	RepeatReply        // pass on the reply to a Thrift call twice
 )
 
 // Forever is the Times of a fault that spoils every matching call until Clear.
@@ -92,14 +95,26 @@ func (f *Fault) takes(text string) bool {
 }
 
 // spoilReply returns what the client gets for the start of a reply. An error ends the link.
-func (f *Fault) spoilReply(ctx context.Context, start []byte, rest io.Reader) ([]byte, error) {
+func (f *Fault) spoilReply(ctx context.Context, req request, start []byte, server io.ReadWriter) ([]byte, error) {
+	replies := io.MultiReader(bytes.NewReader(start), server)
 	switch f.Action {
 	case Lose, HoldReply:
 		if f.fire(); f.Action == Lose || !f.wait(ctx) {
 			return nil, io.EOF
 		}
+	case Repeat, RepeatReply:
+		f.fire()
+		in := bufio.NewReader(replies)
+		reply, err := Thrift{}.read(ctx, in)
+		if err != nil || f.Action == RepeatReply {
+			return bytes.Repeat(reply.raw, 2), err
+		} else if _, err := server.Write(req.raw); err != nil {
+			return nil, err
+		}
+		reply, err = Thrift{}.read(ctx, in)
+		return reply.raw, err
 	case Rewrite:
-		return rewriteBinlogs(ctx, io.MultiReader(bytes.NewReader(start), rest), func(record *wire.Binlog) {
+		return rewriteBinlogs(ctx, replies, func(record *wire.Binlog) {
 			if f.Edit(record) {
 				f.fire()
 			}

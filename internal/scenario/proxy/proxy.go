@@ -200,7 +200,7 @@ func (p *Proxy) forward(l *link, name string, protocol Protocol, req request) er
 	l.onReply.Store(new(func(start []byte) ([]byte, error) {
 		defer close(replied)
 		p.setAccepted(index, protocol.accepted(start))
-		return fault.spoilReply(p.ctx, start, l.server)
+		return fault.spoilReply(p.ctx, req, start, l.server)
 	}))
 	if _, err := l.server.Write(req.raw); err != nil || fault.Action == pass {
 		return err

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package scenario
+
+func forbidWrites(int, bool) error { return Skip("only Linux limits the files of another process") }
