@@ -17,6 +17,9 @@ const keySpace = 60
 func Workload(seed uint64, server dbserver.Kind, rounds int) string {
 	w := &workload{Rand: rand.New(rand.NewPCG(seed, 0)), postgres: server == dbserver.Postgres}
 	w.line("jobs %s", server)
+	if w.nodes = seed%2 == 0; w.nodes {
+		w.line("nodes 2 lease=2s")
+	}
 	w.line("copies table>=0")
 	for range 3 {
 		w.createTable()
@@ -24,16 +27,12 @@ func Workload(seed uint64, server dbserver.Kind, rounds int) string {
 	w.line("create --on-drop drop --chunk-rows 7 --parallelism 2")
 	w.line("chaos start seed=%d", seed)
 	for round := range rounds {
-		for range 3 + w.IntN(6) {
-			if w.IntN(4) == 0 {
-				alterations[w.IntN(len(alterations))](w, w.table())
-			} else {
-				w.transaction()
-			}
-		}
+		w.work()
 		w.line("chaos wait 1")
 		if round%5 == 4 { // a recopy or a truncate would hide what went wrong before it
-			w.line("chaos stop\nsync")
+			w.line("chaos stop")
+			w.mishap()
+			w.line("sync")
 			if w.IntN(2) == 0 {
 				w.line("resync %s", w.table().name)
 			}
@@ -46,6 +45,7 @@ func Workload(seed uint64, server dbserver.Kind, rounds int) string {
 type workload struct {
 	*rand.Rand
 	postgres bool
+	nodes    bool // the daemon has two
 	script   strings.Builder
 	tables   []*table
 	names    int
@@ -106,6 +106,17 @@ func (w *workload) value(c *column) string {
 		return "NULL"
 	}
 	return c.kind.value(w)
+}
+
+// work is some transactions and DDL.
+func (w *workload) work() {
+	for range 3 + w.IntN(6) {
+		if w.IntN(4) == 0 {
+			pick(w, alterations)(w, w.table())
+		} else {
+			w.transaction()
+		}
+	}
 }
 
 // transaction writes to any tables, and is sometimes rolled back.

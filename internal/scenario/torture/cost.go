@@ -66,16 +66,18 @@ func (w *world) take(t *table) { t.taken, w.owed = true, append(without(w.owed, 
 
 func (b *bill) free() bool { return b.full+b.tables == 0 }
 
-// present writes the bounds.
-func (w *world) present() {
+// present writes the bounds, for the ending or as a check.
+func (w *world) present(command string) {
+	first := 1
+	if w.switchovers > 0 { // the job for the way back starts with no copy
+		first = 0
+	}
 	if w.old { // its records say less, and so cost more
-		w.say("copies full=1..%d table>=0 partition>=0", 1+w.full)
+		w.say("%s full=1..%d table>=0 partition>=0", command, 1+w.full)
 		return
 	}
 	if w.bill.tables > 0 {
 		w.say("expect now causes '%s'", strings.Join(keys(w.causes), "|"))
 	}
-	if !w.bill.free() {
-		w.say("copies full=1..%d table<=%d partition<=%d", 1+w.full, w.bill.tables, w.partitions)
-	}
+	w.say("%s full=%d..%d table<=%d partition<=%d", command, first, first+w.full, w.bill.tables, w.partitions)
 }

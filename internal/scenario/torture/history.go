@@ -37,8 +37,8 @@ type move struct {
 
 var (
 	// Each history dwells on one of the themes.
-	themes = [][]*move{nameMoves, nameMoves, partitionMoves, schemaMoves, indexMoves, slices.Concat(jobMoves, repairMoves)}
-	moves  = slices.Concat(nameMoves, dataMoves, partitionMoves, schemaMoves, indexMoves, jobMoves, repairMoves, nodeMoves)
+	themes = [][]*move{nameMoves, nameMoves, partitionMoves, schemaMoves, indexMoves, slices.Concat(jobMoves, repairMoves), clusterMoves}
+	moves  = slices.Concat(nameMoves, dataMoves, partitionMoves, schemaMoves, indexMoves, jobMoves, repairMoves, clusterMoves, nodeMoves)
 )
 
 // Generate returns the history of a seed.

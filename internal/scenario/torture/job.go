@@ -1,6 +1,9 @@
 package torture
 
-import "slices"
+import (
+	"regexp"
+	"slices"
+)
 
 var (
 	startMove = move{play: (*world).start}
@@ -13,10 +16,10 @@ var jobMoves = []*move{
 	onJob(3, false, (*world).restart),
 	onJob(8, false, (*world).arm),
 	onJob(8, false, (*world).recycle),
-	onJob(2, false, (*world).failover),
 	onJob(6, true, (*world).holdRecopy),
 	onJob(2, true, func(w *world, _ string, _ dice) bool { return w.release() }),
 	onJob(2, false, (*world).cutOff),
+	onJob(2, false, (*world).fillStore),
 	onJob(2, false, onTable(0, (*world).spoilIngest).play),
 }
 
@@ -76,6 +79,7 @@ func (w *world) wake() bool {
 var (
 	jobCalls    = []string{"target beginTxn", "target commitTxn", "target restoreSnapshot", "target ALTER", "source BACKUP", "source getBinlog"}
 	sharedCalls = []string{"target getMeta", "target '(ALTER|CREATE|DROP|TRUNCATE)'", "source getSnapshot", "source getMeta"} // with the recycler
+	thriftCall  = regexp.MustCompile(` [a-z]`)
 )
 
 // arm lays a fault in wait for a call that may or may not come. One that is held arrives late,
@@ -85,6 +89,9 @@ func (w *world) arm(_ string, d dice) bool {
 	ways := []string{"lose", "drop", "hold"}
 	if w.nodes == 1 { // several have mishaps of their own, one node at a time
 		ways = append(ways, "kill-before", "kill-after")
+	}
+	if thriftCall.MatchString(call) { // no client could undo a statement that ran twice
+		ways = append(ways, "repeat", "repeat-reply")
 	}
 	how := pick(d, "how", ways...)
 	if w.armed = true; how == "hold" {
@@ -106,6 +113,10 @@ func (w *world) recycle(_ string, d dice) bool {
 
 // disarm removes all faults, and lets go of what they hold.
 func (w *world) disarm() {
+	if w.dead {
+		w.dead = false
+		w.say("revive target backend %d", w.frail)
+	}
 	if w.armed {
 		w.say("clear")
 	}
@@ -140,11 +151,6 @@ func (w *world) spoilIngest(name string, t *table, d dice) bool {
 		w.say("allow stale-replicas")
 	}
 	return true
-}
-
-func (w *world) failover(_ string, d dice) bool {
-	w.bypassed = w.frontends > 1
-	return w.say("failover %s", pick(d, "side", "source", "target"))
 }
 
 // hold catches the copy that cause brings about, before, in or after its backup or its restore.

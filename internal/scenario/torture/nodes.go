@@ -38,7 +38,25 @@ func (w *world) loseStore(_ string, d dice) bool {
 	return d.oneIn(2, "short") || w.say("expect log 'stopped its jobs'")
 }
 
+// fillStore leaves the store no room for the job's state, though it still answers.
+func (w *world) fillStore(name string, d dice) bool {
+	if w.phase != running {
+		return false
+	}
+	w.heal()
+	w.filled, w.outage = true, true
+	w.say("store fill")
+	if t := w.tables[name]; t != nil {
+		w.insert(name, t, d)
+	}
+	return true
+}
+
 func (w *world) heal() bool {
+	if w.filled {
+		w.filled, w.outage = false, false
+		return w.say("store free")
+	}
 	if !w.impaired {
 		return false
 	}

@@ -157,5 +157,5 @@ func (w *world) describe(name string, t *table, d dice) bool {
 	case 2:
 		return w.say(`ALTER TABLE %s SET ("group_commit_interval_ms" = "%d")`, name, n)
 	}
-	return w.say(`ALTER DATABASE $source SET PROPERTIES ("binlog.ttl_seconds" = "%d")`, 86400+n)
+	return w.say(`ALTER DATABASE %s SET PROPERTIES ("binlog.ttl_seconds" = "%d")`, w.database(0), 86400+n)
 }

@@ -18,14 +18,16 @@ type world struct {
 	views  map[string]string // to the name that each reads
 	bin    map[string]*table // the last table that was dropped under each name
 
-	tableJob  bool
-	settings  string // of the job
-	excluded  string // a name that a database job leaves out
-	frontends int
-	old       bool // the source acts as an older Doris
-	lenient   bool // its backups leave temporary partitions out, instead of failing
-	nodes     int
-	replicas  int // of each table
+	tableJob    bool
+	settings    string // of the job
+	excluded    string // a name that a database job leaves out
+	frontends   int
+	old         bool // the source acts as an older Doris
+	lenient     bool // its backups leave temporary partitions out, instead of failing
+	nodes       int
+	replicas    int // of each table
+	frail       int // the BE that stops or is cloned on either side; always the same, so that a majority stays
+	switchovers int
 
 	phase    phase
 	held     bool // a copy or a call is held up, until the next clear
@@ -33,12 +35,17 @@ type world struct {
 	armed    bool // faults may be waiting
 	bypassed bool // the daemon may have found a master that is not behind the proxy
 	impaired bool // a node is frozen, down or without its store
-	outage   bool // all are without it, and take no requests
+	filled   bool // the store is full
+	outage   bool // so, or all nodes are without it: they take no requests
+	dead     bool // the target's frail BE is down
 	follows  string
 	told     string // what the runner takes follows to be
 
 	copying  bool // a copy may be due or under way
 	restored bool
+	// rewound says that a restore has had version numbers used again. Until the job notices, it may
+	// fetch a later load's rows for an earlier record.
+	rewound bool
 
 	bill
 }
@@ -77,11 +84,12 @@ func newWorld(seed uint64, old bool) *world {
 		w.frontends = 3
 		w.say("source frontends=3")
 		w.say("target frontends=3")
-	case 1:
+	case 1, 2:
 		w.replicas = 3
 		w.say("source backends=3")
 		w.say("target backends=3")
 	}
+	w.frail = 1 + d.roll("frail", w.replicas)
 	if w.lenient = d.oneIn(10, "lenient"); w.lenient {
 		w.say("needs stand-in 'it changes a setting of the FE'")
 		w.say(`ADMIN SET FRONTEND CONFIG ("ignore_backup_tmp_partitions" = "true")`)
@@ -90,6 +98,7 @@ func newWorld(seed uint64, old bool) *world {
 		w.nodes = 2 + d.roll("how many nodes", 2)
 		w.say("nodes %d %s lease=1s", w.nodes, pick(d, "store", "postgres", "mysql"))
 	}
+	w.say("witness start")
 	return w
 }
 
@@ -125,6 +134,10 @@ func (w *world) sync() {
 		w.say("follow %s", w.follows)
 	}
 	w.say("sync")
+	if w.rewound {
+		w.rewound = false
+		w.say("witness forget")
+	}
 	for _, t := range w.owed {
 		t.overwritten = len(t.temporaries) > 0
 	}
@@ -157,7 +170,7 @@ func (w *world) finish() {
 	w.heal()
 	w.sync()
 	w.disarm()
-	w.present()
+	w.present("copies")
 }
 
 func keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
