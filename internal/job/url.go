@@ -117,7 +117,7 @@ func (l Location) String() string {
 	for name, value := range map[string]string{
 		"http_port": strconv.Itoa(l.HTTPPort), "rpc_port": strconv.Itoa(l.RPCPort), "schema": l.Schema, "sslmode": string(l.TLS.Mode),
 	} {
-		if value != "" && value != "0" {
+		if value != "" && (value != "0" || name == "schema") {
 			query.Set(name, value)
 		}
 	}

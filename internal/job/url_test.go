@@ -14,6 +14,7 @@ func TestURLsAreReadAndShownWithoutTheirPassword(t *testing.T) {
 		"mysql://u:a@b:c@h/d?sslmode=VERIFY_IDENTITY": {"mysql://u@h:3306/d?sslmode=verify-full", "a@b:c"},
 		"postgresql://u%40x:%2F%3F%23%25+%FF@[::1]/d": {"postgres://u%40x@[::1]:5432/d", "/?#%+\xff"},
 		"postgres://u@h/a%2Fb%40?schema=s%20t":        {"postgres://u@h:5432/a%2Fb%40?schema=s+t"},
+		"postgres://u@h/d?schema=0":                   {"postgres://u@h:5432/d?schema=0"},
 		"doris://u:@h/d/t?rpc_port=2&http_port=3":     {"doris://u@h:9030/d/t?http_port=3&rpc_port=2"},
 	} {
 		l, err := job.ParseURL(text)
