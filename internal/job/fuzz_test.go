@@ -12,6 +12,7 @@ import (
 // FuzzURL checks that a URL is shown in a form that names the same place.
 func FuzzURL(f *testing.F) {
 	f.Add("postgresql://u%40x:%2F+@[::1]/a%2Fb%40?schema=s%20t&sslmode=require")
+	f.Add("doris://::/d")
 	f.Add("doris://u:@h:1/d/t?rpc_port=2&http_port=3")
 	f.Fuzz(func(t *testing.T, text string) {
 		l, err := job.ParseURL(text)

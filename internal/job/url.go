@@ -41,6 +41,8 @@ func ParseURL(text string) (Location, error) {
 		return Location{}, errors.New("the URL cannot be read; check its port, and percent-encode any of @ / ? # % and space in its password and names")
 	case schemes[u.Scheme] == "":
 		return Location{}, errors.New("the URL's scheme is unknown; use mysql, mariadb, postgres or doris")
+	case strings.Contains(u.Hostname(), ":") && !strings.HasPrefix(u.Host, "["):
+		return Location{}, errors.New("the URL's host has a colon; write an IPv6 address in brackets, like [::1]:3306")
 	}
 	l := Location{Kind: schemes[u.Scheme], Endpoint: Endpoint{Host: u.Hostname(), User: u.User.Username()}}
 	l.Password, _ = u.User.Password()

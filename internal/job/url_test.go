@@ -39,6 +39,7 @@ func TestABadURLIsExplainedAndNeverQuoted(t *testing.T) {
 		"mysql://u:12#SECRET@h/d":            "percent-encode",
 		"mysql://u:%SECRET@h/d":              "percent-encode",
 		"mysql://u:SECRET/d":                 "check its port",
+		"mysql://u:SECRET@::1/d":             "in brackets",
 		"mysql://u:SECRET@h:0/d":             "port is invalid",
 		"mysql://u:SECRET@h":                 "must name one database",
 		"doris://u:SECRET@h/d/t/x":           "must name one database",
