@@ -37,6 +37,7 @@ linters:
             - github.com/dorisync/dorisync/internal/dashboard
             - github.com/dorisync/dorisync/internal/fleet
             - &recycler github.com/dorisync/dorisync/internal/recycler
+            - github.com/dorisync/dorisync/internal/document
             - &job github.com/dorisync/dorisync/internal/job
             - &metrics github.com/dorisync/dorisync/internal/metrics
             - &secret github.com/dorisync/dorisync/internal/secret
@@ -106,7 +107,7 @@ linters:
           deny: [*up]
           allow: [*job, *doris]
         bottom:
-          files: ["**/internal/job/**", "**/internal/doris/**", "**/internal/metrics/**", "**/internal/pidfile/**", "!$test"]
+          files: ["**/internal/job/**", "**/internal/doris/**", "**/internal/document/**", "**/internal/metrics/**", "**/internal/pidfile/**", "!$test"]
           list-mode: lax
           deny: [*up]
           allow: [*doris, *metrics]

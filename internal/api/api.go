@@ -4,8 +4,6 @@ package api
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -28,32 +26,21 @@ func Handler(node *fleet.Node, version string, guard Guard, options ...Option) h
 	for _, apply := range options {
 		apply(s)
 	}
+	return s.withDashboard(s.routes(), guard)
+}
+
+func (s *server) routes() *http.ServeMux {
 	mux := http.NewServeMux()
 	s.compatRoutes(mux)
 	s.recyclerRoutes(mux)
 	mux.HandleFunc("GET /api/v1/nodes", s.nodes)
+	mux.HandleFunc("GET /api/v1/openapi.json", s.openAPI)
 	s.jobRoutes(mux)
 	s.cutoverRoutes(mux)
 	s.checkRoutes(mux)
 	s.verifyRoutes(mux)
-	return s.withDashboard(mux, guard)
-}
-
-// decode reads a request's JSON body, as an editor on any system may have saved it.
-func decode(r *http.Request, into any) error {
-	decoder, err := newDecoder(r)
-	if err != nil {
-		return err
-	}
-	return decoder.Decode(into)
-}
-
-func newDecoder(r *http.Request) (*json.Decoder, error) {
-	body, err := readText(r.Body)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, fmt.Errorf("the request is larger than the limit of %d bytes", maxBody)
-	}
-	return json.NewDecoder(body), err
+	mux.Handle(v1, noRoute(mux))
+	return mux
 }
 
 func write(w http.ResponseWriter, status int, contentType string, reply any) {

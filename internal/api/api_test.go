@@ -84,6 +84,8 @@ func TestABadSpecNamesItsFieldAndMakesNoJob(t *testing.T) {
 		{`127.0.0.1`, `http://a/`}:               "host is invalid",
 		{`"1"`, `"x"`}:                           "src spec is invalid: [normal] port is invalid: x",
 		{`"4"`, `"70000"`}:                       "dest spec is invalid: [normal] thrift_port is invalid: 70000",
+		{`"4"`, `70000`}:                         "dest spec is invalid: [normal] thrift_port is invalid: 70000",
+		{`"b"}`, "\"\", // none\r\n}"}:           "dest spec is invalid: [normal] database is empty",
 		{`"w"`, `""`}:                            "dest spec is invalid: [normal] user is empty",
 		{`"a"`, `""`}:                            "src spec is invalid: [normal] database is empty",
 		{`"a"`, `"a","table":"t"`}:               "src/dest are not both db or table sync",
@@ -101,7 +103,7 @@ func TestABadSpecNamesItsFieldAndMakesNoJob(t *testing.T) {
 		}
 	}
 	for body, want := range map[string]string{
-		"": "EOF", `{"name":`: "unexpected EOF", `{"src":{"port":9030}}`: "src.port", strings.Repeat(" ", 2<<20): "larger than the limit",
+		"": "EOF", `{"name":`: "unexpected EOF", `{"src":{"host":1}}`: "src.host", strings.Repeat(" ", 2<<20): "larger than the limit",
 	} {
 		if w := post(t, h, "/create_ccr", body); w.Code != http.StatusBadRequest || !strings.Contains(w.Body.String(), want) {
 			t.Errorf("%.20s: got %d %s", body, w.Code, w.Body)

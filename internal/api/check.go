@@ -21,7 +21,7 @@ func (s *server) checkNew(w http.ResponseWriter, r *http.Request) {
 		answer(w, nil, err)
 		return
 	}
-	spec, err := request.spec()
+	spec, err := s.newSpec(r.Context(), request)
 	if err != nil {
 		answer(w, nil, err)
 		return

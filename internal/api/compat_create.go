@@ -35,11 +35,10 @@ type createRequest struct {
 	verifyOptions
 }
 
-// The ports are strings, and a number is refused, as in ccr-syncer.
 type endpoint struct {
 	Host        string            `json:"host"`
-	Port        string            `json:"port"`
-	ThriftPort  string            `json:"thrift_port"`
+	Port        scalar            `json:"port"`
+	ThriftPort  scalar            `json:"thrift_port"`
 	User        string            `json:"user"`
 	Password    string            `json:"password"`
 	Database    string            `json:"database"`
@@ -99,11 +98,11 @@ func (e endpoint) parse(side string) (job.Endpoint, error) {
 	if err != nil {
 		return parsed, err
 	}
-	if parsed.QueryPort, err = strconv.Atoi(e.Port); err != nil && e.Host != "" {
-		return parsed, &job.InvalidError{Side: side, Problem: "port is invalid: " + e.Port}
+	if parsed.QueryPort, err = strconv.Atoi(string(e.Port)); err != nil && e.Host != "" {
+		return parsed, &job.InvalidError{Side: side, Problem: "port is invalid: " + string(e.Port)}
 	}
-	if parsed.RPCPort, err = strconv.Atoi(e.ThriftPort); err != nil && e.Host != "" {
-		return parsed, &job.InvalidError{Side: side, Problem: "thrift_port is invalid: " + e.ThriftPort}
+	if parsed.RPCPort, err = strconv.Atoi(string(e.ThriftPort)); err != nil && e.Host != "" {
+		return parsed, &job.InvalidError{Side: side, Problem: "thrift_port is invalid: " + string(e.ThriftPort)}
 	}
 	return parsed, parsed.Validate(side)
 }

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -26,8 +23,17 @@ type definition struct {
 	verifyOptions
 }
 
-// spec returns the job that the definition creates.
+// spec returns the job that the definition creates, but for the ports that it leaves out.
 func (d definition) spec() (job.Spec, error) {
+	spec, err := d.bare()
+	if err == nil {
+		err = d.applyTo(&spec)
+	}
+	return spec, err
+}
+
+// bare returns the job that the definition's name and URLs make.
+func (d definition) bare() (job.Spec, error) {
 	from, err := locate("from", d.From)
 	if err != nil {
 		return job.Spec{}, err
@@ -39,12 +45,10 @@ func (d definition) spec() (job.Spec, error) {
 		return job.Spec{}, invalid("to: a job writes to Doris; write it like doris://user@host:9030/database")
 	}
 	spec := job.Spec{Name: d.Name, Source: from.Endpoint, Target: to.Endpoint}
-	if from.Kind == job.Doris {
-		spec.Source.RPCPort, spec.Target.RPCPort = cmp.Or(from.RPCPort, job.DefaultRPCPort), cmp.Or(to.RPCPort, job.DefaultRPCPort)
-	} else {
+	if from.Kind != job.Doris {
 		spec.CDC = &job.CDC{Kind: from.Kind, Schema: from.Schema}
 	}
-	return spec, cmp.Or(d.Source.agrees("src", from), d.Target.agrees("dest", to), d.applyTo(&spec))
+	return spec, cmp.Or(d.Source.agrees("src", from), d.Target.agrees("dest", to))
 }
 
 func locate(key, text string) (job.Location, error) {
@@ -147,16 +151,4 @@ func keysOf(part any) (keys map[string]any) {
 	text, _ := json.Marshal(part) // it holds only plain values
 	_ = json.Unmarshal(text, &keys)
 	return keys
-}
-
-// misfit says which key has the wrong kind of value.
-func misfit(err *json.UnmarshalTypeError) error {
-	wanted := map[reflect.Kind]string{
-		reflect.String: "text", reflect.Int: "a whole number", reflect.Bool: "true or false", reflect.Slice: "a list",
-	}[err.Type.Kind()]
-	// The decoder's path has the names of embedded structs in it too.
-	path := slices.DeleteFunc(strings.Split(err.Field, "."), func(name string) bool {
-		return name == "options" || name == "holdback" || name == "access" || strings.ContainsFunc(name, unicode.IsUpper)
-	})
-	return invalid("%s must be %s", cmp.Or(strings.Join(path, "."), "the request"), cmp.Or(wanted, "an object"))
 }

@@ -28,10 +28,11 @@ var readable = map[string]bool{
 	"/version": true, "/list_jobs": true, "/job_status": true, "/job_progress": true, "/job_detail": true, "/get_lag": true,
 	"/features": true, "/view": true, "/metrics": true,
 
-	"GET /api/v1/nodes": true, "GET /api/v1/recycler": true,
+	"GET /api/v1/openapi.json": true, "GET /api/v1/nodes": true, "GET /api/v1/recycler": true,
 	"GET /api/v1/jobs": true, "GET /api/v1/jobs/{name}": true, "GET /api/v1/jobs/{name}/settings": true,
 	"GET /api/v1/jobs/{name}/pending": true,
 	"GET /api/v1/jobs/{name}/verify":  true, "GET /api/v1/jobs/{name}/repair": true,
+	"GET /api/v1/jobs/{name}/switchover": true, "GET /api/v1/jobs/{name}/failover": true, "GET /api/v1/jobs/{name}/failback": true,
 
 	"GET /api/v1/overview": true, "GET /api/v1/overview/job": true,
 }
@@ -119,7 +120,7 @@ func refuse(w http.ResponseWriter, r *http.Request, status int, err error) {
 	}
 	var reply any = outcome{Error: err.Error()}
 	if strings.HasPrefix(r.URL.Path, "/api/") {
-		reply = map[string]string{"error": err.Error()}
+		reply = failure{err.Error()}
 	}
 	write(w, status, "application/json", reply)
 }

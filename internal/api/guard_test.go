@@ -61,7 +61,7 @@ func routes(t *testing.T) (paths []string) {
 func TestEveryRouteNeedsItsRole(t *testing.T) {
 	h := guarded(t)
 	reads := regexp.MustCompile(`^\w+ /(version|list_jobs|job_(status|progress|detail)|get_lag|features|metrics|view)$` +
-		`|^(GET|HEAD) /api/v1/(overview|overview/job|nodes|recycler|jobs|jobs/none|jobs/none/settings|jobs/none/pending|jobs/none/verify|jobs/none/repair)$`)
+		`|^(GET|HEAD) /api/v1/(openapi.json|overview|overview/job|nodes|recycler|jobs|jobs/none|jobs/none/(settings|pending|verify|repair|switchover|failover|failback))$`)
 	for _, path := range append(routes(t), "/assets/", "/unknown", "/version/../delete", "//delete") {
 		for _, method := range []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"} {
 			for _, wrong := range []string{"X: y", "Authorization: Bearer ", "Authorization: Bearer " + adminToken[1:], "Authorization: " + adminToken} {

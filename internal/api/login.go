@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"maps"
 
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -33,7 +34,8 @@ func (l login) applyTo(e *job.Endpoint, side string) error {
 	set(&e.User, l.User)
 	set(&e.PlainHTTP, l.PlainHTTP)
 	if l.HostMapping != nil {
-		e.HostMapping = l.HostMapping
+		e.HostMapping = maps.Clone(l.HostMapping)
+		maps.DeleteFunc(e.HostMapping, func(_, to string) bool { return to == "" })
 	}
 	if l.Password != nil && l.PasswordBytes != nil {
 		return &job.InvalidError{Side: side, Problem: "password and password_base64 are both set; give one"}

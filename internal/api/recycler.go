@@ -1,13 +1,16 @@
 package api
 
 import (
-	"errors"
-	"io"
+	"fmt"
 	"net/http"
 
-	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/recycler"
 )
+
+type restoreRequest struct {
+	Entry string `json:"entry"`
+	As    string `json:"as"`
+}
 
 func (s *server) recyclerRoutes(mux *http.ServeMux) {
 	r := s.node.Recycler()
@@ -17,20 +20,17 @@ func (s *server) recyclerRoutes(mux *http.ServeMux) {
 	})
 	mux.HandleFunc("POST /api/v1/recycler/run", func(w http.ResponseWriter, req *http.Request) {
 		var haste recycler.Haste
-		if err := decode(req, &haste); err != nil && !errors.Is(err, io.EOF) {
-			answer(w, nil, &job.InvalidError{Problem: `send nothing, or any of {"only": "job or id", "expire": true, "no_wait": true}: ` + err.Error()})
+		if err := decodeIfAny(req, &haste); err != nil {
+			answer(w, nil, fmt.Errorf(`send nothing, or any of {"only": "job or id", "expire": true, "no_wait": true}: %w`, err))
 			return
 		}
 		report, err := r.Pass(req.Context(), haste)
 		answer(w, report, err)
 	})
 	mux.HandleFunc("POST /api/v1/recycler/restore", func(w http.ResponseWriter, req *http.Request) {
-		var request struct {
-			Entry string `json:"entry"`
-			As    string `json:"as"`
-		}
-		if err := decode(req, &request); err != nil {
-			answer(w, nil, &job.InvalidError{Problem: `send {"entry": "id or name"}: ` + err.Error()})
+		var request restoreRequest
+		if err := decodeStrictly(req, &request); err != nil {
+			answer(w, nil, fmt.Errorf(`send {"entry": "id or name"}: %w`, err))
 			return
 		}
 		entry, err := r.Restore(req.Context(), request.Entry, request.As)

@@ -2,23 +2,65 @@ package api
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
-	"io"
-	"unicode/utf8"
+	"fmt"
+	"net/http"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/dorisync/dorisync/internal/document"
 )
 
-// readText returns a body as UTF-8, following its byte order mark if it has one. It refuses
-// other encodings, in which the JSON decoder would silently spoil names and passwords.
-func readText(r io.Reader) (io.Reader, error) {
-	text, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+var (
+	errTooLarge = fmt.Errorf("the request is larger than the limit of %d bytes", maxBody)
+	errNoBody   = invalid("the request is empty; send a JSON object")
+)
+
+// readBody returns a request's text, as an editor on any system may have saved it.
+func readBody(r *http.Request) ([]byte, error) {
+	text, err := document.Read(r.Body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, errTooLarge
+	} else if errors.Is(err, document.ErrEncoding) {
+		return nil, fmt.Errorf("the request is %w", err)
+	}
+	return text, err
+}
+
+// decode reads a body as ccr-syncer does, which ignores unknown keys, and takes comments too.
+func decode(r *http.Request, into any) error {
+	text, err := readBody(r)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return nil, errors.New("the request is not UTF-8; save it in that encoding")
+	return json.NewDecoder(bytes.NewReader(document.Standard(text))).Decode(into)
+}
+
+// decodeStrictly reads a body in which every key counts. Its errors quote no value.
+func decodeStrictly(r *http.Request, into any) error {
+	text, err := readBody(r)
+	if errors.Is(err, errTooLarge) {
+		return err
+	} else if err != nil {
+		return invalid("%v", err)
+	} else if len(bytes.TrimSpace(text)) == 0 {
+		return errNoBody
 	}
-	return bytes.NewReader(text), nil
+	value, err := document.ParseJSON(text)
+	if err == nil && document.IsList(value) {
+		return invalid("the request must be an object")
+	} else if err == nil {
+		err = document.Fit(value, into)
+	}
+	if err != nil {
+		return invalid("%v", err)
+	}
+	return nil
+}
+
+// decodeIfAny is decodeStrictly for a route that needs no body.
+func decodeIfAny(r *http.Request, into any) error {
+	if err := decodeStrictly(r, into); !errors.Is(err, errNoBody) {
+		return err
+	}
+	return nil
 }

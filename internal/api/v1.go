@@ -1,16 +1,11 @@
 package api
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"strconv"
-	"strings"
 
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/recycler"
@@ -20,12 +15,16 @@ func (s *server) jobRoutes(mux *http.ServeMux) {
 	mux.HandleFunc("POST /api/v1/jobs", s.createJob)
 	mux.HandleFunc("GET /api/v1/jobs", s.list)
 	mux.HandleFunc("GET /api/v1/jobs/{name}", s.describe)
+	mux.HandleFunc("PUT /api/v1/jobs/{name}", s.declare)
 	mux.HandleFunc("PATCH /api/v1/jobs/{name}", s.update)
 	mux.HandleFunc("DELETE /api/v1/jobs/{name}", s.delete)
 	mux.HandleFunc("GET /api/v1/jobs/{name}/settings", s.settings)
 	mux.HandleFunc("POST /api/v1/jobs/{name}/pause", s.thenDescribe(s.node.Pause))
 	mux.HandleFunc("POST /api/v1/jobs/{name}/resume", s.thenDescribe(s.node.Resume))
 	mux.HandleFunc("POST /api/v1/jobs/{name}/recopy", s.recopy)
+	mux.HandleFunc("POST /api/v1/jobs/{name}/skip", s.skip)
+	mux.HandleFunc("POST /api/v1/jobs/{name}/desync", s.thenDescribe(s.node.Desync))
+	mux.HandleFunc("POST /api/v1/jobs/{name}/sync", s.thenDescribe(s.node.Sync))
 }
 
 func (s *server) createJob(w http.ResponseWriter, r *http.Request) {
@@ -34,7 +33,7 @@ func (s *server) createJob(w http.ResponseWriter, r *http.Request) {
 		answer(w, nil, err)
 		return
 	}
-	spec, err := request.spec()
+	spec, err := s.newSpec(r.Context(), request)
 	if err == nil {
 		err = s.node.Create(r.Context(), spec)
 	}
@@ -51,9 +50,9 @@ func (s *server) createJob(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) list(w http.ResponseWriter, r *http.Request) {
-	lag, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get("lag"), "false"))
+	lag, err := querySwitch(r, "lag", false)
 	if err != nil {
-		answer(w, nil, invalid("lag is invalid; use true or false"))
+		answer(w, nil, err)
 		return
 	}
 	statuses, err := s.node.List(r.Context(), lag)
@@ -97,16 +96,18 @@ func (s *server) update(w http.ResponseWriter, r *http.Request) {
 	})(w, r)
 }
 
+type recopyRequest struct {
+	Table string `json:"table"`
+	All   bool   `json:"all"`
+}
+
 func (s *server) recopy(w http.ResponseWriter, r *http.Request) {
 	s.thenDescribe(func(ctx context.Context, name string) error {
-		var request struct {
-			Table string `json:"table"`
-			All   bool   `json:"all"`
-		}
+		var request recopyRequest
 		const usage = `send {"table": "name"}, or {"all": true}`
-		switch err := decode(r, &request); {
+		switch err := decodeStrictly(r, &request); {
 		case err != nil:
-			return invalid("%s: %v", usage, err)
+			return fmt.Errorf("%s: %w", usage, err)
 		case request.All == (request.Table != ""):
 			return invalid("%s", usage)
 		case request.All:
@@ -116,34 +117,31 @@ func (s *server) recopy(w http.ResponseWriter, r *http.Request) {
 	})(w, r)
 }
 
+type skipRequest struct {
+	CommitSeq int64 `json:"commit_seq"`
+}
+
+func (s *server) skip(w http.ResponseWriter, r *http.Request) {
+	s.thenDescribe(func(ctx context.Context, name string) error {
+		var request skipRequest
+		if err := decodeStrictly(r, &request); err != nil {
+			return err
+		}
+		switch status, err := s.node.Status(ctx, name); {
+		case err != nil:
+			return err
+		case request.CommitSeq <= 0:
+			return invalid("commit_seq is missing or invalid; give that of a pending record")
+		case request.CommitSeq <= status.CommitSeq:
+			return invalid("the job is at commit seq %d, so it is too late to skip %d", status.CommitSeq, request.CommitSeq)
+		}
+		return s.node.Order(ctx, name, job.Order{Kind: job.SkipBinlog, Seq: request.CommitSeq})
+	})(w, r)
+}
+
 func (s *server) delete(w http.ResponseWriter, r *http.Request) {
 	deleted, err := s.node.Remove(r.Context(), r.PathValue("name"))
 	answer(w, deleted, naming(deleted.Name, err))
-}
-
-// decodeStrictly is decode for a request in which every key counts. Its errors quote no value.
-func decodeStrictly(r *http.Request, into any) error {
-	decoder, err := newDecoder(r)
-	if err != nil {
-		return invalid("%v", err)
-	}
-	decoder.DisallowUnknownFields()
-	err = decoder.Decode(into)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return invalid("the request is not JSON: it goes wrong at byte %d", syntax.Offset)
-	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return misfit(mismatch)
-	}
-	switch {
-	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return invalid("the request is empty or cut short; send a JSON object")
-	case err != nil:
-		return invalid("%s", strings.Replace(err.Error(), "json: unknown field", "unknown key", 1))
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return invalid("the request goes on after its JSON object")
-	}
-	return nil
 }
 
 func invalid(format string, args ...any) error {
@@ -170,7 +168,12 @@ func answer(w http.ResponseWriter, reply any, err error) {
 	if fault, ok := errors.AsType[*job.InvalidError](err); ok && sides[fault.Side] != "" {
 		message = sides[fault.Side] + ": " + fault.Problem
 	}
-	write(w, statusOf(err), "application/json", map[string]string{"error": message})
+	write(w, statusOf(err), "application/json", failure{message})
+}
+
+// A failure is the reply to a request that was not carried out.
+type failure struct {
+	Error string `json:"error"`
 }
 
 func statusOf(err error) int {
@@ -180,6 +183,8 @@ func statusOf(err error) int {
 	switch {
 	case conflict || errors.Is(err, job.ErrExists):
 		return http.StatusConflict
+	case errors.Is(err, errTooLarge):
+		return http.StatusRequestEntityTooLarge
 	case isInvalid || refused:
 		return http.StatusBadRequest
 	case errors.Is(err, job.ErrNotFound) || errors.Is(err, job.ErrNoVerify) || errors.Is(err, recycler.ErrNoEntry) || errors.Is(err, job.ErrNoCutover):

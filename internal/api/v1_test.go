@@ -66,7 +66,7 @@ func (s shop) expect(route, body string, status int, want string) {
 		_ = json.Unmarshal(w.Body.Bytes(), &got) // or else it is compared as it is
 	}
 	if w.Code != status || !strings.Contains(got.Error, s.fill.Replace(want)) || strings.Contains(w.Body.String(), "SECRET") {
-		s.t.Errorf("%s %s: got %d %s\nwant %d %s", route, body, w.Code, w.Body, status, want)
+		s.t.Errorf("%s %.200s: got %d %s\nwant %d %s", route, body, w.Code, w.Body, status, want)
 	}
 }
 
@@ -91,18 +91,18 @@ func TestADefinitionThatMakesNoJob(t *testing.T) {
 		`"source":{"password":"SECRET"}`:         "source: a password is given both",
 		`"source":{"tls":{"mode":"prefer"}}`:     "source: the TLS mode is invalid",
 		`"target":{"tls":{"ca":"/ca.pem"}}`:      "target: the TLS ca holds no certificate",
-		`"inclde":["a"]`:                         `unknown key "inclde"`,
+		`"inclde":["a"]`:                         `line 1: unknown key "inclde"; did you mean "include"?`,
 		`"tables":{"t":{"rename":"u"}}`:          `unknown key "rename"`,
 		`"include":"a"`:                          "include must be a list",
 		`"chunk_rows":1.5`:                       "chunk_rows must be a whole number",
-		`"source":{"password":1}`:                "source.password must be text",
-		`"batch_interval":500`:                   "batch_interval must be text",
+		`"source":{"password":["SECRET"]}`:       "source.password must be text",
+		`"batch_interval":500`:                   `write it like "5s"`,
 		`"batch_interval":"500"`:                 `write it like "5s"`,
 		`"on_drop":"Never"`:                      `on_drop is invalid: "never"`,
 		`"replication_num":-2`:                   "replication_num is invalid",
 		`"sub_transactions":false`:               "is for a Doris source",
 		`"from":"doris://u@HOST/a","slot":"s"`:   "slot is for a MySQL or PostgreSQL source",
-		`"source":{"password":"SECRET\q"}`:       "it goes wrong at byte",
+		`"source":{"password":"SECRET\q"}`:       "it goes wrong at column",
 		`"start":"Latest"}{"name":"second"`:      "goes on after",
 		`"start":"LATEST","batch_interval":"1s"`: "HOST", // all is well but the server
 	} {
@@ -123,6 +123,7 @@ func TestAChangeKeepsWhatItDoesNotName(t *testing.T) {
 		{`{"add_tables":["ab","b[1]"],"remove_tables":["ac","q"]}`, `"include":["a*","b\\[1]"],"exclude":["z*","ac"]`},
 		{`{"tables":{"a":{"target":"x","key":["k"]},"b":{}},"properties":{"p":"1","q":"2"}}`, `"on_unfit":"clamp"`},
 		{`{"tables":{"a":{"key":[],"text_columns":["c"]},"b":null},"properties":{"p":null}}`, `"tables":{"a":{"target":"x","text_columns":["c"]}},"properties":{"q":"2"}`},
+		{"\ufeff{\"parallelism\": \"8\", // of 16\r\n\"on_drop\": \"DROP\",}", `"on_drop":"drop","chunk_rows":500000,"parallelism":8`},
 		{`{"replication_num":2}`, `"replication_num":2`},
 		{`{"replication_allocation":"tag.location.a: 1","batch_interval":"90s"}`, `"batch_interval":"1m30s"`},
 		{`{"batch_interval":"","name":"shop","start":"initial"}`, `"batch_interval":"500ms"`},
@@ -168,7 +169,9 @@ func TestCommandsOnAJob(t *testing.T) {
 	for _, route := range []string{"GET jobs/x", "GET jobs/x/settings", "PATCH jobs/x", "DELETE jobs/x", "POST jobs/x/pause", "POST jobs/x/resume"} {
 		s.expect(route, "{}", http.StatusNotFound, `no such job: "x"`)
 	}
-	s.expect("PUT jobs/shop", "{}", http.StatusMethodNotAllowed, "")
+	s.expect("POST jobs/shop", "{}", http.StatusMethodNotAllowed, "this route takes only DELETE, GET, HEAD, PATCH, PUT")
+	s.expect("GET job", "", http.StatusNotFound, "no such route; /api/v1/openapi.json lists them")
+	s.expect("PATCH jobs/shop", strings.Repeat(" ", 2<<20), http.StatusRequestEntityTooLarge, "larger than the limit")
 	s.expect("GET jobs?lag=maybe", "", http.StatusBadRequest, "true or false")
 	s.expect("POST jobs/shop/recopy", `{}`, http.StatusBadRequest, `{"all": true}`)
 	s.expect("POST jobs/shop/recopy", `{"all":true,"table":"t"}`, http.StatusBadRequest, `{"all": true}`)
@@ -176,6 +179,6 @@ func TestCommandsOnAJob(t *testing.T) {
 	s.expect("POST jobs/shop/recopy", `{"all":true}`, http.StatusOK, `"state":"paused"`)
 	s.expect("POST jobs/shop/resume", "", http.StatusOK, `"state":"running"`)
 	s.expect("POST jobs/shop/pause", "", http.StatusOK, `"state":"paused"`)
-	s.expect("DELETE jobs/shop", "", http.StatusOK, `{"deleted":"shop"}`)
+	s.expect("DELETE jobs/shop", "", http.StatusOK, `{"deleted":"shop","warning":"target FE HOST: `) // which hangs up, so it could not be tidied
 	s.expect("GET jobs", "", http.StatusOK, `{"jobs":[]}`)
 }

@@ -18,18 +18,18 @@ func (s *server) verifyRoutes(mux *http.ServeMux) {
 	}
 }
 
+type verifyBody struct {
+	Depth  *job.Depth `json:"depth"`
+	Tables []string   `json:"tables"`
+	Load   int        `json:"load"`
+}
+
 func (s *server) startVerify(repair bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		var body struct {
-			Depth  *job.Depth `json:"depth"`
-			Tables []string   `json:"tables"`
-			Load   int        `json:"load"`
-		}
-		if r.ContentLength != 0 {
-			if err := decodeStrictly(r, &body); err != nil {
-				answer(w, nil, err)
-				return
-			}
+		var body verifyBody
+		if err := decodeIfAny(r, &body); err != nil {
+			answer(w, nil, err)
+			return
 		}
 		name, request := r.PathValue("name"), job.VerifyRequest{Load: body.Load, Repair: repair}
 		setWord(&request.Depth, body.Depth)

@@ -142,7 +142,7 @@ func (e *Engine) Describe(ctx context.Context, j job.Job, live job.Report) (job.
 func waited(lag job.Lag, status job.Status) time.Duration {
 	for _, at := range []time.Time{lag.Next.Time, status.SourceTime, status.Progress.Created} {
 		if lag.Records > 0 && !at.IsZero() {
-			return max(0, time.Since(at)).Round(time.Millisecond)
+			return max(time.Millisecond, time.Since(at)).Round(time.Millisecond) // never 0, which means caught up, whatever the clocks say
 		}
 	}
 	return 0

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,13 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dorisync/dorisync/internal/job"
-)
-
-// The exit statuses of a check, beside 0.
-const (
-	checkFoundErrors   = 1
-	checkDidNotRun     = 2
-	checkFoundWarnings = 3
 )
 
 func checkCommand() *cobra.Command {
@@ -32,29 +24,20 @@ func checkCommand() *cobra.Command {
 	}, 0, 1)
 	fix := c.Flags().Bool("fix", false, "first turn on the binlogs of a Doris source")
 	settings := addSettings(c.Flags(), creates)
-	args := c.Args
-	c.Args = func(cmd *cobra.Command, words []string) error { return didNotRun(args(cmd, words)) }
-	c.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return didNotRun(cmd.Root().FlagErrorFunc()(cmd, err)) })
+	answersAQuestion(c.Command)
 	c.RunE = func(_ *cobra.Command, args []string) error {
 		checkup, err := askCheck(c, settings, args, *fix)
 		switch {
 		case err != nil:
-			return didNotRun(err)
+			return couldNotTell(err)
 		case !checkup.OK:
-			return exitStatus{checkFoundErrors, errReported}
+			return errReported
 		case checkup.Findings.Has(job.SeverityWarning):
-			return exitStatus{checkFoundWarnings, errReported}
+			return exitStatus{exitWarnings, errReported}
 		}
 		return nil
 	}
 	return c.Command
-}
-
-func didNotRun(err error) error {
-	if err == nil {
-		return nil
-	}
-	return exitStatus{checkDidNotRun, err}
 }
 
 func askCheck(c *jobCommand, settings settingFlags, args []string, fix bool) (checkup job.Checkup, _ error) {
@@ -75,9 +58,7 @@ func askCheck(c *jobCommand, settings settingFlags, args []string, fix bool) (ch
 	} else if !c.asJSON {
 		return checkup, printCheckup(c.OutOrStdout(), checkup)
 	}
-	encoder := json.NewEncoder(c.OutOrStdout())
-	encoder.SetIndent("", "  ")
-	return checkup, encoder.Encode(checkup)
+	return checkup, printJSON(c.OutOrStdout(), checkup)
 }
 
 func printCheckup(out io.Writer, checkup job.Checkup) error {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,22 +10,27 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 )
 
+const serverVariable = "DORISYNC_SERVER"
+
 // client calls a daemon's /api/v1.
 type client struct {
 	server  string
+	given   func() bool // an empty --server is a slip, and must not lead to another daemon
 	timeout time.Duration
 	credentials
 }
 
 func newClient(cmd *cobra.Command) *client {
 	c := &client{}
-	cmd.PersistentFlags().StringVar(&c.server, "server", "http://"+defaultListen, "`URL` of the daemon, or of any node")
+	c.given = func() bool { return cmd.PersistentFlags().Changed("server") }
+	cmd.PersistentFlags().StringVar(&c.server, "server", "", "`URL` of the daemon, or of any node; or set "+serverVariable+" (default http://"+defaultListen+")")
 	cmd.PersistentFlags().DurationVar(&c.timeout, "timeout", 15*time.Minute, "how long to wait for its answer")
 	c.flags(cmd.PersistentFlags())
 	return c
@@ -47,6 +53,9 @@ func jobPath(name string, route ...string) string {
 // send is call by any method. The path is escaped already, and may end in a query.
 func (c *client) send(ctx context.Context, method, path string, request, reply any) error {
 	server := c.server
+	if server == "" && !c.given() {
+		server = cmp.Or(os.Getenv(serverVariable), defaultListen)
+	}
 	if !strings.Contains(server, "://") {
 		server = "http://" + server
 	}

@@ -80,12 +80,16 @@ func deleteCommand() *cobra.Command {
 			return err
 		}
 		return ask(c, http.MethodDelete, jobPath(args[0]), nil, func(out io.Writer, d job.Deletion) error {
-			if d.Warning != "" {
-				fmt.Fprintf(out, "Warning: the job has left something for 'dorisync recycle': %s\n", printable(d.Warning))
-			}
+			warnOfLeftovers(out, d)
 			_, err := fmt.Fprintf(out, "Deleted the job %s.\n", name)
 			return err
 		})
 	}
 	return c.Command
+}
+
+func warnOfLeftovers(out io.Writer, d job.Deletion) {
+	if d.Warning != "" {
+		fmt.Fprintf(out, "Warning: the job has left something for 'dorisync recycle': %s\n", printable(d.Warning))
+	}
 }

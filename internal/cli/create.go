@@ -19,8 +19,9 @@ func createCommand() *cobra.Command {
 		Long: "Check both sides, create the target's database and tables, copy them, and stream their changes.\n\n" +
 			"  mysql://USER@HOST:3306/DATABASE      also mariadb://\n" +
 			"  postgres://USER@HOST:5432/DATABASE   ?schema=public\n" +
-			"  doris://USER@HOST:9030/DATABASE      ?rpc_port=9020&http_port=8030; between two Doris clusters, /TABLE may follow\n\n" +
-			"Each takes ?sslmode= too. Passwords come from " + passwordVariable("source") + " and " + passwordVariable("target") + ",\n" +
+			"  doris://USER@HOST:9030/DATABASE      between two Doris clusters, /TABLE may follow\n\n" +
+			"An FE is asked for its other ports, unless ?rpc_port= or ?http_port= gives them; behind a proxy, give them.\n" +
+			"Each URL takes ?sslmode= too. Passwords come from " + passwordVariable("source") + " and " + passwordVariable("target") + ",\n" +
 			"or from the URL, percent-encoded, where other users of this machine can see them.",
 		Example: "  dorisync create shop --from mysql://repl@db1/shop --to doris://root@fe1/shop\n" +
 			"  dorisync create crm --from 'postgres://repl@db2/crm?sslmode=verify-full' --source-ca ca.pem --to doris://root@fe1/crm \\\n" +

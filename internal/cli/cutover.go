@@ -1,17 +1,12 @@
 package cli
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
-	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 
 	"github.com/dorisync/dorisync/internal/doris"
@@ -69,16 +64,17 @@ type cutoverCommand struct {
 	options func() request
 	path    string
 	reverse string
+	confirm func(question string) error
 
-	dryRun, yes, noWait, abort, watch, reopen bool
-	said                                      map[string]bool
+	dryRun, noWait, abort, watch, reopen bool
+	said                                 map[string]bool
 }
 
 func newCutoverCommand(kind job.CutoverKind, cmd *cobra.Command) *cutoverCommand {
 	c := &cutoverCommand{jobCommand: newJobCommand(cmd, 1, 1), kind: kind, options: func() request { return request{} }, said: map[string]bool{}}
 	flags := cmd.Flags()
 	flags.BoolVar(&c.dryRun, "dry-run", false, "say what it would do, and change nothing")
-	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask for confirmation")
+	c.confirm = confirmation(cmd)
 	flags.BoolVar(&c.noWait, "no-wait", false, "return once it has started")
 	flags.BoolVar(&c.abort, "abort", false, "call off the one that is under way")
 	flags.BoolVar(&c.watch, "watch", false, "follow the one that is under way, or show how the last one ended")
@@ -129,14 +125,6 @@ func (c *cutoverCommand) request(more request) request {
 	return r
 }
 
-// words is where sentences go, which is beside the JSON if there is to be any.
-func (c *cutoverCommand) words() io.Writer {
-	if c.asJSON {
-		return c.ErrOrStderr()
-	}
-	return c.OutOrStdout()
-}
-
 func (c *cutoverCommand) plan() (planned job.Cutover, err error) {
 	if err := c.client.call(c.Context(), c.path, c.request(request{"dry_run": true}), &planned); err != nil {
 		return planned, err
@@ -144,18 +132,14 @@ func (c *cutoverCommand) plan() (planned job.Cutover, err error) {
 	return planned, c.printPlan(planned)
 }
 
-// start orders what it has shown. Unlike the other commands, it takes no script's silence for consent.
+// start orders what it has shown.
 func (c *cutoverCommand) start() (job.Cutover, error) {
 	progress, err := c.plan()
 	if err != nil || len(progress.Blockers) > 0 {
 		return progress, err
 	}
-	if in, ok := c.InOrStdin().(*os.File); !c.yes && (!ok || !isatty.IsTerminal(in.Fd())) {
-		return progress, errors.New("nothing was done; add --yes to go ahead")
-	} else if !c.yes {
-		if err := confirm(c.Command, "Go ahead?"); err != nil {
-			return progress, err
-		}
+	if err := c.confirm("Go ahead?"); err != nil {
+		return progress, err
 	}
 	more := request{}
 	if progress.Digest != "" {
@@ -192,9 +176,7 @@ func isGone(err error) bool { return strings.HasPrefix(err.Error(), job.ErrNotFo
 
 func (c *cutoverCommand) conclude(progress job.Cutover) error {
 	if c.asJSON {
-		encoder := json.NewEncoder(c.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		if err := encoder.Encode(progress); err != nil {
+		if err := printJSON(c.OutOrStdout(), progress); err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,7 @@ import (
 func (c *cutoverCommand) sayOnce(format string, args ...any) {
 	if line := printable(fmt.Sprintf(format, args...)); !c.said[line] {
 		c.said[line] = true
-		fmt.Fprintln(c.words(), line)
+		fmt.Fprintln(c.prose(), line)
 	}
 }
 
@@ -34,7 +34,7 @@ func (c *cutoverCommand) printPlan(p job.Cutover) error {
 		c.sayOnce("The failback starts the job %s from %s to %s. Nothing has diverged, so nothing is copied or discarded.", p.Reverse, p.Target, p.Source)
 	default:
 		c.sayOnce("The failback starts the job %s from %s to %s, and discards this from the latter:", p.Reverse, p.Target, p.Source)
-		if err := printDivergences(c.words(), p.Divergences); err != nil {
+		if err := printDivergences(c.prose(), p.Divergences); err != nil {
 			return err
 		}
 	}

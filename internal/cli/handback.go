@@ -42,6 +42,7 @@ func handbackCommand() *cobra.Command {
 	flags.StringSliceVar(&h.protection.secrets.Variables, "allow-password-env", nil, "`PATTERNS` of the variables that a job's password_from may name")
 	flags.StringSliceVar(&h.protection.secrets.Paths, "allow-password-file", nil, "`PATHS` of the files and folders that a job's password_from may name")
 	h.protection.storeKeys.flags(flags)
+	asJSON := flags.Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
 		if h.from, err = location(); err != nil {
 			return err
@@ -49,6 +50,8 @@ func handbackCommand() *cobra.Command {
 		outcomes, err := h.run(cmd.Context(), names, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
 		if err != nil {
 			return err
+		} else if *asJSON {
+			return errors.Join(printOutcomesAsJSON(cmd.OutOrStdout(), outcomes), printOutcomes(io.Discard, outcomes))
 		}
 		return printOutcomes(cmd.OutOrStdout(), outcomes)
 	}
@@ -103,4 +106,20 @@ func printOutcomes(out io.Writer, outcomes []legacy.Outcome) error {
 		return fmt.Errorf("%d of %d jobs were not handed back", failed, len(outcomes))
 	}
 	return nil
+}
+
+func printOutcomesAsJSON(out io.Writer, outcomes []legacy.Outcome) error {
+	type outcome struct {
+		Name  string   `json:"name"`
+		Done  string   `json:"done,omitempty"`
+		Error string   `json:"error,omitempty"`
+		Notes []string `json:"notes,omitempty"`
+	}
+	jobs := make([]outcome, len(outcomes))
+	for i, o := range outcomes {
+		if jobs[i] = (outcome{Name: o.Job, Done: o.Done, Notes: o.Notes}); o.Err != nil {
+			jobs[i].Error = o.Err.Error()
+		}
+	}
+	return printJSON(out, map[string]any{"jobs": jobs})
 }

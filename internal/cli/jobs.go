@@ -1,17 +1,14 @@
 package cli
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
 
-	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 )
 
@@ -19,11 +16,14 @@ func addJobCommands(root *cobra.Command) {
 	const group = "jobs"
 	root.AddGroup(&cobra.Group{ID: group, Title: "Jobs:"})
 	for _, cmd := range []*cobra.Command{
-		checkCommand(), createCommand(), listCommand(), statusCommand(), pendingCommand(), pauseCommand(), resumeCommand(), updateCommand(), resyncCommand(), deleteCommand(),
+		checkCommand(), createCommand(), applyCommand(), updateCommand(), deleteCommand(),
+		listCommand(), statusCommand(), eventsCommand(), pendingCommand(), waitCommand(),
+		pauseCommand(), resumeCommand(), resyncCommand(), skipCommand(), desyncJobCommand(), syncJobCommand(),
 		switchoverCommand(), failoverCommand(), failbackCommand(),
 		verifyJobCommand(), repairCommand(),
 	} {
 		cmd.GroupID = group
+		completeWords(cmd)
 		root.AddCommand(cmd)
 	}
 }
@@ -39,6 +39,7 @@ type jobCommand struct {
 func newJobCommand(cmd *cobra.Command, least, most int) *jobCommand {
 	c := &jobCommand{Command: cmd, client: newClient(cmd)}
 	cmd.Flags().BoolVar(&c.asJSON, "json", false, "print the daemon's answer as JSON")
+	cmd.ValidArgsFunction = c.completeArgs
 	cmd.Args = argsWithoutURL(func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most || len(args) > 0 && args[0] == "" {
 			return fmt.Errorf("write it as '%s', for example:\n%s", cmd.UseLine(), cmd.Example)
@@ -88,32 +89,4 @@ func say(sentence string) func(io.Writer, any) error {
 		_, err := fmt.Fprintln(out, sentence)
 		return err
 	}
-}
-
-// confirmation adds --yes, and returns a function that asks a user at a terminal. A script is not asked.
-func confirmation(cmd *cobra.Command) func(question string) error {
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask for confirmation")
-	return func(question string) error {
-		if in, ok := cmd.InOrStdin().(*os.File); *yes || !ok || !isatty.IsTerminal(in.Fd()) {
-			return nil
-		}
-		return confirm(cmd, question)
-	}
-}
-
-func confirm(cmd *cobra.Command, question string) error {
-	fmt.Fprintf(cmd.ErrOrStderr(), "%s [y/N] ", question)
-	typed := make(chan string, 1)
-	go func() { // a read from a terminal cannot be cancelled; the process ends instead
-		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no line is no consent
-		typed <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case word := <-typed:
-		if word == "y" || word == "yes" {
-			return nil
-		}
-	case <-cmd.Context().Done():
-	}
-	return errors.New("nothing was done")
 }

@@ -149,7 +149,7 @@ func TestTheLifeOfAJobBetweenTwoClusters(t *testing.T) {
 	o.await(`NAME +FROM +HEALTH +LAG +TABLES.*\n\.\./a b\? +doris +streaming +0s +1 streaming`, "list")
 	o.expect(`Health +streaming\n.*\nt +t +streaming.*exit 0`, "status", name)
 	o.expect(`Paused.*exit 0`, "pause", name)
-	o.expect(`Ordered a copy of the table t. The job is paused.*exit 0`, "resync", name, "t")
+	o.expect(`Ordered a copy of the table t. The job is paused.*exit 0`, "resync", name, "t", "--yes")
 	o.expect(`Updated.*exit 0`, "update", name, "--stall-after", "2m")
 	o.expect(`"stall_after": "2m0s".*"storage_medium": "hdd"`, "status", name, "--settings")
 	o.expect(`^\{\n.*"state": "running".*\}\nexit 0`, "resume", name, "--json")

@@ -26,8 +26,9 @@ func recycleCommand() *cobra.Command {
 		Short: "See, bring back or remove what jobs have displaced or left behind",
 		Long: "Jobs never delete a table on the target. They set it aside and enter it in a ledger, along with their\n" +
 			"transactions, snapshots and staging tables. The recycler marks what has expired, and deletes it after a waiting period.",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: "  dorisync recycle list\n  dorisync recycle restore orders",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	c := newClient(cmd)
 	cmd.AddCommand(recycleListCommand(c), recycleRestoreCommand(c), recycleRunCommand(c))
@@ -37,9 +38,10 @@ func recycleCommand() *cobra.Command {
 func recycleListCommand(c *client) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List the ledger",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the ledger",
+		Example: "  dorisync recycle list\n  dorisync recycle list --json",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var held job.Held
 			if err := c.call(cmd.Context(), "recycler", nil, &held); err != nil {
@@ -86,6 +88,7 @@ func printable(text string) string {
 
 func recycleRestoreCommand(c *client) *cobra.Command {
 	var as string
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "restore ID|NAME",
 		Short: "Bring back an entry that has not been deleted yet",
@@ -97,11 +100,14 @@ func recycleRestoreCommand(c *client) *cobra.Command {
 			var e job.Entry
 			if err := c.call(cmd.Context(), "recycler/restore", map[string]string{"entry": args[0], "as": as}, &e); err != nil {
 				return err
+			} else if asJSON {
+				return printJSON(cmd.OutOrStdout(), e)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "The %s is back.\n", printable(e.String()))
 			return nil
 		},
 	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().StringVar(&as, "as", "", "give a table this `NAME` instead of its old one")
 	return cmd
 }
@@ -115,17 +121,31 @@ func recycleRunCommand(c *client) *cobra.Command {
 		Example: "  dorisync recycle run\n" +
 			"  dorisync recycle run --only 5f0c2a9be1d47c03 --no-wait    # free a marked table's disk now",
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			var report recycler.Report
-			if err := c.call(cmd.Context(), "recycler/run", haste, &report); err != nil {
-				return err
-			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Settled %d, marked %d, removed %d.\n", report.Settled, report.Marked, report.Removed)
-			if len(report.Failures) > 0 {
-				return errors.New("left for the next pass:\n  " + strings.Join(report.Failures, "\n  "))
-			}
-			return nil
-		},
+	}
+	asJSON, confirm := cmd.Flags().Bool("json", false, "print JSON"), confirmation(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		switch {
+		case !canAsk(cmd): // scripts that are older than --yes give their consent by these flags
+		case haste.NoWait:
+			err = confirm("Delete what is marked now? It cannot be brought back.")
+		case haste.Expire:
+			err = confirm("Mark what is in use too? Its jobs then do that work again.")
+		}
+		if err != nil {
+			return err
+		}
+		var report recycler.Report
+		if err = c.call(cmd.Context(), "recycler/run", haste, &report); err != nil {
+			return err
+		} else if *asJSON {
+			err = printJSON(cmd.OutOrStdout(), report)
+		} else {
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Settled %d, marked %d, removed %d.\n", report.Settled, report.Marked, report.Removed)
+		}
+		if len(report.Failures) > 0 {
+			return errors.New("left for the next pass:\n  " + strings.Join(report.Failures, "\n  "))
+		}
+		return err
 	}
 	cmd.Flags().StringVar(&haste.Only, "only", "", "only the entries of this `JOB`, or the one of this id")
 	cmd.Flags().BoolVar(&haste.Expire, "expire", false, "mark entries that are in use too; their jobs do that work again")

@@ -20,19 +20,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	root := &cobra.Command{
-		Use:           "dorisync",
-		Short:         "Keep Apache Doris in step with another Doris, or with MySQL, MariaDB or PostgreSQL",
-		Version:       version(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
-	})
-	root.AddCommand(demoCommand(), serveCommand(), recycleCommand(), storeCommand(), handbackCommand(), sandboxCommand())
-	addJobCommands(root)
-	root.AddCommand(append(syncerCommands(), enableBinlogCommand())...)
+	root := rootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -42,21 +30,24 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	} else if !errors.Is(err, errReported) {
 		fmt.Fprintln(stderr, "dorisync:", err)
 	}
-	if exit, ok := errors.AsType[exitStatus](err); ok {
-		return exit.status
-	} else if errors.As(err, new(usageError)) {
-		return 2
+	return exitStatusOf(err)
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "dorisync",
+		Short: "Keep Apache Doris in step with another Doris, or with MySQL, MariaDB or PostgreSQL",
+		Example: "  dorisync demo\n  dorisync serve\n  dorisync create shop --from mysql://repl@db1/shop --to doris://root@fe1/shop\n" +
+			"  dorisync status shop --watch\n  source <(dorisync completion bash)",
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
 	}
-	return 1
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+	})
+	root.AddCommand(demoCommand(), serveCommand(), nodesCommand(), recycleCommand(), storeCommand(), handbackCommand(), sandboxCommand())
+	addJobCommands(root)
+	root.AddCommand(append(syncerCommands(), enableBinlogCommand())...)
+	return root
 }
-
-// errReported fails a command that has said all that there is to say.
-var errReported = errors.New("reported")
-
-// An exitStatus fails a command with a status of its own.
-type exitStatus struct {
-	status int
-	error
-}
-
-func (e exitStatus) Unwrap() error { return e.error }

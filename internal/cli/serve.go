@@ -21,6 +21,8 @@ func serveCommand() *cobra.Command {
 		Long: "Run the daemon. It takes ccr-syncer's HTTP routes, and keeps its jobs in a SQLite file, in MySQL or in PostgreSQL.\n" +
 			"Daemons on one MySQL or PostgreSQL store share its jobs, and take over each other's.\n" +
 			"The store's password can come from " + store.PasswordVariable + ".",
+		Example: "  dorisync serve\n  dorisync serve --listen :9190 --admin-token-file admin.token\n" +
+			"  dorisync serve --store postgres://dorisync@db.example.com/dorisync --node a",
 		Args: withoutURL(cobra.NoArgs),
 	}
 	location := storeFlag(cmd.Flags())

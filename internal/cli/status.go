@@ -21,12 +21,16 @@ func statusCommand() *cobra.Command {
 	c := newJobCommand(&cobra.Command{
 		Use:     "status JOB",
 		Short:   "Show how a job and each of its tables are doing",
-		Example: "  dorisync status shop\n  dorisync status shop --json\n  dorisync status shop --settings",
+		Example: "  dorisync status shop\n  dorisync status shop --watch\n  dorisync status shop --json\n  dorisync status shop --settings",
 	}, 1, 1)
 	settings := c.Flags().Bool("settings", false, "print the job's settings instead, as JSON and without its secrets")
+	watch := c.Flags().BoolP("watch", "w", false, "show each change, until interrupted")
+	c.MarkFlagsMutuallyExclusive("settings", "watch")
 	c.RunE = func(_ *cobra.Command, args []string) error {
 		path := jobPath(args[0])
-		if *settings {
+		if *watch {
+			return watchStatus(c, args[0])
+		} else if *settings {
 			path, c.asJSON = jobPath(args[0], "settings"), true
 		}
 		return ask(c, http.MethodGet, path, nil, printStatus)
@@ -35,9 +39,17 @@ func statusCommand() *cobra.Command {
 }
 
 func printStatus(out io.Writer, s job.Status) error {
+	return printStatusWith(out, s, new(gauge).drawCopy(s, time.Now()))
+}
+
+// printStatusWith takes the bar of the job's copy, if it is copying.
+func printStatusWith(out io.Writer, s job.Status, bar string) error {
 	w := newTable(out)
 	for _, fact := range factsOf(s) {
 		fmt.Fprintf(w, "%s\t%s\n", fact[0], printable(fact[1]))
+	}
+	if bar != "" {
+		fmt.Fprintf(w, "Copy\t%s\n", bar)
 	}
 	if len(s.Tables) > 0 {
 		fmt.Fprintln(w, "\nTABLE\tTARGET\tSTATE\tNOTE")

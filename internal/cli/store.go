@@ -43,6 +43,7 @@ func storeCommand() *cobra.Command {
 			"  dorisync store import jobs.jsonl --store postgres://dorisync@db.example.com/dorisync",
 	}
 	location := storeFlag(cmd.PersistentFlags())
+	asJSON := cmd.PersistentFlags().Bool("json", false, "print the count of jobs as JSON, unless the export goes to standard output")
 	var sealing storeKeys
 	sealing.flags(cmd.PersistentFlags())
 	transfer := func(done string, run func(cmd *cobra.Command, location, file string, keys secret.Keys) (int, error)) func(*cobra.Command, []string) error {
@@ -56,24 +57,28 @@ func storeCommand() *cobra.Command {
 				return err
 			}
 			jobs, err := run(cmd, location, args[0], keys)
-			if err == nil {
+			if err == nil && *asJSON && (args[0] != "-" || cmd.Name() != "export") {
+				return printJSON(cmd.OutOrStdout(), map[string]int{done: jobs})
+			} else if err == nil {
 				fmt.Fprintf(cmd.ErrOrStderr(), "Jobs %s: %d\n", done, jobs)
 			}
 			return err
 		}
 	}
 	cmd.AddCommand(&cobra.Command{
-		Use:   "export FILE",
-		Short: "Write the jobs, their state and the ledger to a new file, or to standard output for -",
-		Long:  "Write the store as of one moment; daemons may be running. The file holds the clusters' passwords, sealed if there is a key, and is for its owner alone.",
-		Args:  withoutURL(cobra.ExactArgs(1)),
-		RunE:  transfer("exported", exportStore),
+		Use:     "export FILE",
+		Short:   "Write the jobs, their state and the ledger to a new file, or to standard output for -",
+		Long:    "Write the store as of one moment; daemons may be running. The file holds the clusters' passwords, sealed if there is a key, and is for its owner alone.",
+		Args:    withoutURL(cobra.ExactArgs(1)),
+		Example: "  dorisync store export jobs.jsonl --store dorisync.db",
+		RunE:    transfer("exported", exportStore),
 	}, &cobra.Command{
-		Use:   "import FILE",
-		Short: "Fill an empty store from an export, or from standard input for -",
-		Long:  "Fill an empty store, all or nothing. Stop the daemons of the old store first: two stores cannot fence each other's jobs.",
-		Args:  withoutURL(cobra.ExactArgs(1)),
-		RunE:  transfer("imported", importStore),
+		Use:     "import FILE",
+		Short:   "Fill an empty store from an export, or from standard input for -",
+		Long:    "Fill an empty store, all or nothing. Stop the daemons of the old store first: two stores cannot fence each other's jobs.",
+		Args:    withoutURL(cobra.ExactArgs(1)),
+		Example: "  dorisync store import jobs.jsonl --store postgres://dorisync@db.example.com/dorisync",
+		RunE:    transfer("imported", importStore),
 	})
 	return cmd
 }

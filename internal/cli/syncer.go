@@ -39,8 +39,9 @@ func Args(line []string) []string {
 // syncerCommands are ccr_syncer itself, and what its scripts run.
 func syncerCommands() []*cobra.Command {
 	run := &cobra.Command{
-		Use:   syncerVerb + " [-flag=value ...]",
-		Short: "Run the daemon with ccr-syncer's flags, as this program does under the name ccr_syncer",
+		Use:     syncerVerb + " [-flag=value ...]",
+		Short:   "Run the daemon with ccr-syncer's flags, as this program does under the name ccr_syncer",
+		Example: "  dorisync " + syncerVerb + " -db_dir=db/ccr.db -port=9190",
 
 		DisableFlagParsing: true,
 		RunE: func(cmd *cobra.Command, args []string) error {

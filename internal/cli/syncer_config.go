@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/dorisync/dorisync/internal/document"
 )
 
 const maxConfig = 1 << 20
@@ -54,7 +56,7 @@ func setFromLine(set *flag.FlagSet, line string) error {
 	case !paired || !flagName.MatchString(key):
 		return errors.New("write key=value, or start a comment with #")
 	case set.Lookup(key) == nil:
-		return fmt.Errorf("the key %s is unknown; '%s -help' lists the flags", key, syncerProgram)
+		return unknownKey(set, key)
 	case key != "db_password" && !utf8.ValidString(value): // a password is any bytes
 		return errors.New("the file is not UTF-8; save it in that encoding")
 	}
@@ -62,4 +64,13 @@ func setFromLine(set *flag.FlagSet, line string) error {
 		return fmt.Errorf("%s=%s: %w; a value takes no quotes, and no comment after it", key, value, err)
 	}
 	return nil
+}
+
+func unknownKey(set *flag.FlagSet, key string) error {
+	var known []string
+	set.VisitAll(func(f *flag.Flag) { known = append(known, f.Name) })
+	if nearest := document.Nearest(key, known); nearest != "" {
+		return fmt.Errorf("the key %s is unknown; did you mean %s?", key, nearest)
+	}
+	return fmt.Errorf("the key %s is unknown; '%s -help' lists the flags", key, syncerProgram)
 }

@@ -104,7 +104,7 @@ func TestABadOldCommandLineIsRefused(t *testing.T) {
 		{[]string{"-config_file=" + filepath.Join(t.TempDir(), "none")}, 1, "no such file"},
 		{[]string{configFile(t, "#\ndb_password SECRET")}, 1, "line 2: write key=value"},
 		{[]string{configFile(t, "db_password: SECRET==")}, 1, "line 1: write key=value"},
-		{[]string{configFile(t, "db_pasword=SECRET")}, 1, "the key db_pasword is unknown"},
+		{[]string{configFile(t, "db_pasword=SECRET")}, 1, "line 1: the key db_pasword is unknown; did you mean db_password?"},
 		{[]string{configFile(t, "db_port=3306 # usual")}, 1, "no comment after it"},
 		{[]string{configFile(t, "d\x00b\x00")}, 1, "not UTF-8"},
 	} {

@@ -20,6 +20,7 @@ func updateCommand() *cobra.Command {
 			"  " + passwordVariable("source") + "=... dorisync update shop --new-source-password",
 	}, 1, 1)
 	settings := addSettings(c.Flags(), updates)
+	c.completeTables("remove-table")
 	newPassword := map[string]*bool{}
 	for _, side := range []string{"source", "target"} {
 		newPassword[side] = c.Flags().Bool("new-"+side+"-password", false, "take the "+side+"'s password from "+passwordVariable(side))

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,8 +16,6 @@ import (
 const (
 	// A command that waits asks at first this often, and then ever less, up to once in slowestPoll.
 	firstPoll, slowestPoll = 20 * time.Millisecond, time.Second
-	// progressEvery is how often it says how far the verify has come.
-	progressEvery = 2 * time.Second
 	// restartPatience is how long it waits for a daemon that has gone, since the verify goes on after a restart.
 	restartPatience = time.Minute
 )
@@ -41,11 +38,8 @@ func newVerifyCommand(cmd *cobra.Command, start func(c *verifyCommand, name stri
 	flags.BoolVar(&c.noWait, "no-wait", false, "return at once, with status 0 unless it has ended")
 	flags.BoolVar(&c.show, "show", false, "start nothing, and follow or print the job's latest verify")
 	flags.BoolVar(&c.cancel, "cancel", false, "end the one that is under way")
-
-	// Status 1 says that the sides differ, so no other failure may have it.
-	checkArgs := cmd.Args
-	cmd.Args = func(cmd *cobra.Command, args []string) error { return couldNotTell(checkArgs(cmd, args)) }
-	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return couldNotTell(cmd.Root().FlagErrorFunc()(cmd, err)) })
+	c.completeTables("table")
+	answersAQuestion(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		v, err := c.obtain(args[0], start)
 		if err == nil {
@@ -62,14 +56,6 @@ func newVerifyCommand(cmd *cobra.Command, start func(c *verifyCommand, name stri
 		return couldNotTell(errors.New("not all of the job was verified"))
 	}
 	return cmd
-}
-
-// couldNotTell gives an error the exit status 2.
-func couldNotTell(err error) error {
-	if err == nil {
-		return nil
-	}
-	return usageError{err}
 }
 
 func verifyJobCommand() *cobra.Command {
@@ -148,7 +134,9 @@ func (c *verifyCommand) start(name, operation string) (v job.Verification, err e
 
 func (c *verifyCommand) await(name string, v job.Verification) (job.Verification, error) {
 	path := fmt.Sprintf("%s?number=%d", jobPath(name, "verify"), v.Number)
-	told, toldAt, answered := "", time.Now(), time.Now()
+	var bar gauge
+	line, answered := newProgressLine(c.ErrOrStderr()), time.Now()
+	defer line.clear()
 	for pause := firstPoll; !v.Over(); pause = min(pause*5/4, slowestPoll) {
 		select {
 		case <-time.After(pause):
@@ -161,9 +149,12 @@ func (c *verifyCommand) await(name string, v job.Verification) (job.Verification
 		} else if !errors.As(err, new(*url.Error)) || time.Since(answered) > restartPatience {
 			return v, err
 		}
-		if progress := progressOf(v); !v.Over() && progress != told && time.Since(toldAt) > progressEvery {
-			told, toldAt = progress, time.Now()
-			fmt.Fprintln(c.ErrOrStderr(), progress)
+		if v.Over() {
+			break
+		} else if v.Total == 0 || v.Phase == job.PhaseRepairing {
+			line.show(progressOf(v))
+		} else {
+			line.show(progressOf(v) + " " + bar.draw(int64(v.Done), int64(v.Total), time.Now()))
 		}
 	}
 	return v, nil
@@ -173,7 +164,5 @@ func (c *verifyCommand) print(v job.Verification) error {
 	if !c.asJSON {
 		return printVerification(c.OutOrStdout(), v)
 	}
-	encoder := json.NewEncoder(c.OutOrStdout())
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(v)
+	return printJSON(c.OutOrStdout(), v)
 }

@@ -37,6 +37,8 @@ type site struct {
 	node   string // "FE" or "BE"
 	scheme string
 	addr   string
+	// guessed says that the port is the default, since the FE does not tell it.
+	guessed bool
 }
 
 // A request is the same wherever it is redirected to.
@@ -129,8 +131,12 @@ func (c *Cluster) askFrontend(ctx context.Context, r request) (at site, answer f
 		if at, err = c.siteOf(ctx, fe); err != nil {
 			return err
 		}
+		first := at
 		if at, err = c.follow(ctx, at, r, &answer); err != nil {
 			c.sites.Delete(fe)
+		}
+		if first.guessed && errors.Is(err, ErrUnreachable) {
+			return fmt.Errorf("%w; the account may not ask the FE for that port, so give it as http_port", err)
 		}
 		return err
 	})
@@ -205,6 +211,9 @@ func (c *Cluster) siteOf(ctx context.Context, fe Frontend) (site, error) {
 			host = fe.Host // the name by which we reach it
 		}
 		at.addr = net.JoinHostPort(host, strconv.Itoa(port))
+	case c.config.HTTPPort == 0 && errors.Is(err, ErrDenied):
+		host, port := c.config.Hosts.resolve(fe.Host, defaultHTTPPort)
+		at.addr, at.guessed = net.JoinHostPort(host, strconv.Itoa(port)), true
 	case c.config.HTTPPort == 0:
 		return at, fmt.Errorf("give the FE's HTTP port as http_port: %w", cmp.Or(err, errors.New("SHOW FRONTENDS does not tell it")))
 	}

@@ -2,6 +2,7 @@ package doris_test
 
 import (
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -89,9 +90,14 @@ func TestAccountThatMayNotListFrontends(t *testing.T) {
 		Status: wire.Status{Messages: []string{"Access denied; you need the ADMIN privilege"}},
 	})
 	x.config.Address.QueryPort = port
+	x.config.Hosts = doris.HostMap{address(fe.Host, 8030): address(fe.Host, fe.HTTPPort)} // the default leads to the sandbox
 	x.Cluster = x.open(x.config)
 	x.must(x.Refresh(t.Context()))
-	x.fails(x.try(x.load("1|a")), doris.ErrDenied, true, "http_port")
+	x.apply(x.load("1|a"))
+	if _, err := x.ThriftPort(t.Context()); !errors.Is(err, doris.ErrDenied) {
+		t.Errorf("asked for the Thrift port: %v", err)
+	}
+	x.config.Hosts = nil
 	x.config.HTTPPort = fe.HTTPPort
 	x.Cluster = x.open(x.config)
 	x.apply(x.load("1|a"))

@@ -79,6 +79,9 @@ func cdcStartCommand(p *plan, a *args) action {
 func steerCommand(name string, then ...phase) command {
 	return func(_ *plan, a *args) action {
 		words := a.rest()
+		if name == "delete" || name == "resync" {
+			words = append(slices.Clip(words), "--yes")
+		}
 		return func(ctx context.Context, r *run) error {
 			if r.job == nil {
 				return errNoJob

@@ -1,0 +1,39 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/dorisync/dorisync/internal/job"
+)
+
+// WithPorts fills in the Thrift ports that a job between two Doris clusters leaves out: with what
+// each FE tells, or else with the default. It asks neither if one endpoint is invalid.
+func (n *Node) WithPorts(ctx context.Context, spec job.Spec) job.Spec {
+	if spec.CDC != nil {
+		return spec
+	}
+	filled := spec
+	filled.Source.RPCPort, filled.Target.RPCPort = cmp.Or(spec.Source.RPCPort, job.DefaultRPCPort), cmp.Or(spec.Target.RPCPort, job.DefaultRPCPort)
+	if cmp.Or(filled.Source.Validate("src"), filled.Target.Validate("dest")) != nil {
+		return filled
+	}
+	if spec.Source.RPCPort == 0 {
+		filled.Source.RPCPort = cmp.Or(n.engines.ccr.ThriftPort(ctx, "source", spec.Source), job.DefaultRPCPort)
+	}
+	if spec.Target.RPCPort == 0 {
+		filled.Target.RPCPort = cmp.Or(n.engines.ccr.ThriftPort(ctx, "target", spec.Target), job.DefaultRPCPort)
+	}
+	return filled
+}
+
+// RehearseCreate returns what Create would refuse a spec for before it asks any server.
+func (n *Node) RehearseCreate(ctx context.Context, spec job.Spec) error { return n.admit(ctx, spec) }
+
+// RehearseUpdate returns what Update would refuse a job's next spec for.
+func (n *Node) RehearseUpdate(ctx context.Context, now, next job.Spec) error {
+	if err := cmp.Or(next.Validate(), now.CheckSuccessor(next), n.checkReferences(next)); err != nil {
+		return err
+	}
+	return n.checkTarget(ctx, next)
+}
