@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +20,6 @@ import (
 
 	"github.com/dorisync/dorisync/internal/fleet"
 	"github.com/dorisync/dorisync/internal/recycler"
-	"github.com/dorisync/dorisync/internal/sandbox"
 	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
 
@@ -130,22 +131,11 @@ func (o operator) await(pattern string, args ...string) {
 
 func TestTheLifeOfAJobBetweenTwoClusters(t *testing.T) {
 	t.Parallel()
-	pair, err := trial.StartPair(t.Context(), sandbox.Options{}, "shop")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = pair.Close() })
-	err = pair.Exec(t.Context(), `CREATE TABLE t (k INT) DISTRIBUTED BY HASH (k) BUCKETS 1 PROPERTIES ("replication_num" = "1")`, "INSERT INTO t VALUES (1)")
-	if err != nil {
-		t.Fatal(err)
-	}
-	url := func(s trial.Side) string {
-		return fmt.Sprintf("doris://root@%s:%d/shop?rpc_port=%d", s.Host, s.QueryPort, s.RPCPort)
-	}
+	pair := shopPair(t)
 	const name = "../a b?" // which has to stay one part of a path
 	o := newOperator(t)
 	o.expect(`no jobs.*exit 0`, "list")
-	o.expect(`Created the job \.\./a b\?.*exit 0`, "create", name, "--from", url(pair.Source), "--to", url(pair.Target), "--storage-medium", "HDD")
+	o.expect(`Created the job \.\./a b\?.*exit 0`, "create", name, "--from", urlOf(pair.Source, "shop"), "--to", urlOf(pair.Target, "shop"), "--storage-medium", "HDD")
 	o.await(`NAME +FROM +HEALTH +LAG +TABLES.*\n\.\./a b\? +doris +streaming +0s +1 streaming`, "list")
 	o.expect(`Health +streaming\n.*\nt +t +streaming.*exit 0`, "status", name)
 	o.expect(`Paused.*exit 0`, "pause", name)
@@ -153,12 +143,71 @@ func TestTheLifeOfAJobBetweenTwoClusters(t *testing.T) {
 	o.expect(`Updated.*exit 0`, "update", name, "--stall-after", "2m")
 	o.expect(`"stall_after": "2m0s".*"storage_medium": "hdd"`, "status", name, "--settings")
 	o.expect(`^\{\n.*"state": "running".*\}\nexit 0`, "resume", name, "--json")
-	o.await(`"health": "streaming".*"table": 1`, "status", name, "--json")
+	o.expect(`has caught up.*exit 0`, "wait", name)
+	o.expect(`"health": "streaming".*"table": 1`, "status", name, "--json")
 	if report, err := pair.Compare(t.Context()); err != nil || !report.Equal() {
 		t.Fatal(report, err)
 	}
 	o.expect(`Deleted.*exit 0`, "delete", name, "--yes")
 	o.expect(`no such job.*exit 1`, "status", name)
+}
+
+func TestTheCommandsOfABadDay(t *testing.T) {
+	t.Parallel()
+	pair, o := shopPair(t), newOperator(t)
+	exec := func(statement string) {
+		if err := pair.Exec(t.Context(), statement); err != nil {
+			t.Fatal(err)
+		}
+	}
+	o.expect(`Created`, "create", "standby", "--from", urlOf(pair.Source, "shop"), "--to", urlOf(pair.Target, "shop"))
+	o.expect(`has caught up.*exit 0`, "wait", "standby")
+	o.expect(`^NAME +ADDRESS +STATE +JOBS.*alive +1 .*exit 0`, "nodes")
+	o.expect(`^\d{4}-[^\n]*\n.*exit 0`, "events", "standby")
+	for typed, want := range map[string]string{"status st": "standby\n", "status x": "", "resync standby ": "t\n", "verify standby --table t,": "t,t\n", "update standby --on-drop ": "keep\ndrop\n"} {
+		var out strings.Builder
+		words := slices.Insert(strings.Split(typed, " "), 1, "--server", o.server)
+		if Main(append([]string{cobra.ShellCompRequestCmd}, words...), &out, io.Discard); out.String() != want+":4\n" {
+			t.Errorf("%q is completed with %q", typed, &out)
+		}
+	}
+
+	o.expect(`Paused`, "pause", "standby")
+	o.expect(`no use in waiting: the job is paused.*exit 1`, "wait", "standby")
+	exec("TRUNCATE TABLE t")
+	seq := regexp.MustCompile(`(?m)^\d+`).FindString(o.run("pending", "standby"))
+	o.expect(`too late to skip 1.*exit 1`, "skip", "standby", "1", "--yes")
+	o.expect(`will skip the record `+seq+`.*exit 0`, "skip", "standby", seq, "--yes")
+	o.expect(`Resumed`, "resume", "standby")
+	o.await(`skip[^\n]*`+seq, "events", "standby")
+
+	o.expect(`Stopped the job.*exit 0`, "desync", "standby", "--yes")
+	o.expect(`Health +stopped`, "status", "standby")
+	o.expect(`has its tables again.*exit 0`, "sync", "standby")
+	o.expect(`"state": "running"`, "status", "standby", "--json")
+}
+
+func TestAScriptHasToSayYes(t *testing.T) {
+	o := newOperator(t)
+	for _, line := range []string{"delete a", "resync a", "resync a t", "skip a 1", "desync a"} {
+		o.expect(`nothing was done.*add --yes.*exit 1`, strings.Fields(line)...)
+		o.expect(`no such job`, strings.Fields(line+" --yes")...)
+	}
+	o.expect(`Settled 0, marked 0, removed 0.\nexit 0`, "recycle", "run", "--expire", "--no-wait")
+}
+
+func TestEnableBinlogTakesAURL(t *testing.T) {
+	t.Parallel()
+	pair := shopPair(t)
+	if err := pair.Exec(t.Context(), "CREATE DATABASE plain", `CREATE TABLE plain.u (k INT) DISTRIBUTED BY HASH (k) BUCKETS 1 PROPERTIES ("replication_num" = "1")`); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{`{"database":"plain","tables_turned_on":["u"]}`, `{"database":"plain","tables_turned_on":[]}`} {
+		var out strings.Builder
+		if Main([]string{"enable-binlog", "--from", urlOf(pair.Source, "plain"), "--json"}, &out, &out); strings.Join(strings.Fields(out.String()), "") != want {
+			t.Errorf("got %s, want %s", &out, want)
+		}
+	}
 }
 
 func TestMisuseIsAnsweredWithAnExample(t *testing.T) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"math"
 	"strings"
 	"time"
 
@@ -22,12 +23,13 @@ func (g *gauge) draw(done, total int64, now time.Time) string {
 	if g.since.IsZero() || done < g.last { // other work has begun
 		g.since, g.first = now, done
 	}
-	g.last, total = done, max(total, done, 1)
+	overdue := done >= total // the work is not over, so its total was an estimate, or its last step is under way
+	g.last, total = done, max(total, done+1)
 	filled := int(done * width / total)
 	bar := fmt.Sprintf("[%s%s] %d%%", strings.Repeat("#", filled), strings.Repeat("-", width-filled), done*100/total)
-	if done > g.first && done < total {
+	if done > g.first && !overdue {
 		left := now.Sub(g.since).Seconds() * float64(total-done) / float64(done-g.first)
-		bar += ", about " + seconds(new(float64(int64(left)+1))) + " left"
+		bar += ", about " + seconds(new(math.Ceil(left))) + " left"
 	}
 	return bar
 }

@@ -56,7 +56,7 @@ func checkKeys(v *Value) error {
 	for i, part := range v.Content {
 		if v.Kind == yaml.MappingNode && i%2 == 0 {
 			if first, twice := lines[part.Value]; twice {
-				return faultAt(part.Line, "the key %s is given on line %d already", quoteKey(part.Value), first)
+				return givenTwice(part, first)
 			}
 			lines[part.Value] = part.Line
 		}
@@ -65,6 +65,10 @@ func checkKeys(v *Value) error {
 		}
 	}
 	return nil
+}
+
+func givenTwice(key *Value, first int) error {
+	return faultAt(key.Line, "the key %s is given on line %d already", quoteKey(key.Value), first)
 }
 
 // IsList reports whether a value is a list.

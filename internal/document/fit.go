@@ -142,6 +142,7 @@ func (f *fitter) fill(object map[string]any, v *Value, t reflect.Type, path stri
 			}
 		}
 	}
+	spelt := map[string]*Value{}
 	for pair := range slices.Chunk(v.Content, 2) {
 		if pair[0].ShortTag() == mergeTag || t.Kind() == reflect.Struct && strings.HasPrefix(pair[0].Value, "x-") {
 			continue
@@ -149,7 +150,10 @@ func (f *fitter) fill(object map[string]any, v *Value, t reflect.Type, path stri
 		field, err := fieldOf(t, pair[0])
 		if err != nil {
 			return err
+		} else if first := spelt[field.Key]; first != nil && first.Value != pair[0].Value {
+			return givenTwice(pair[0], first.Line)
 		}
+		spelt[field.Key] = pair[0]
 		if object[field.Key], err = f.fit(pair[1], field.Type, strings.TrimPrefix(path+"."+field.Key, ".")); err != nil {
 			return err
 		}
