@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/dashboard"
 	"github.com/dorisync/dorisync/internal/fleet"
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -26,11 +27,19 @@ func Handler(node *fleet.Node, version string, guard Guard, options ...Option) h
 	for _, apply := range options {
 		apply(s)
 	}
-	return s.withDashboard(s.routes(), guard)
+	mux := http.NewServeMux()
+	s.routes(mux, guard)
+	mux.Handle(v1, noRoute(mux))
+	return dashboard.Before(guard.Protect(mux))
 }
 
-func (s *server) routes() *http.ServeMux {
-	mux := http.NewServeMux()
+// A router is a ServeMux, or the test's list of the routes that need a description in operations.
+type router interface {
+	Handle(pattern string, handler http.Handler)
+	HandleFunc(pattern string, handler func(http.ResponseWriter, *http.Request))
+}
+
+func (s *server) routes(mux router, guard Guard) {
 	s.compatRoutes(mux)
 	s.recyclerRoutes(mux)
 	mux.HandleFunc("GET /api/v1/nodes", s.nodes)
@@ -39,8 +48,7 @@ func (s *server) routes() *http.ServeMux {
 	s.cutoverRoutes(mux)
 	s.checkRoutes(mux)
 	s.verifyRoutes(mux)
-	mux.Handle(v1, noRoute(mux))
-	return mux
+	s.dashboardRoutes(mux, guard)
 }
 
 func write(w http.ResponseWriter, status int, contentType string, reply any) {

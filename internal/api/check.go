@@ -8,7 +8,7 @@ import (
 	"github.com/dorisync/dorisync/internal/job"
 )
 
-func (s *server) checkRoutes(mux *http.ServeMux) {
+func (s *server) checkRoutes(mux router) {
 	mux.HandleFunc("POST /api/v1/check", s.checkNew)
 	mux.HandleFunc("POST /api/v1/jobs/{name}/check", s.checkJob)
 	mux.HandleFunc("GET /api/v1/jobs/{name}/pending", s.pending)

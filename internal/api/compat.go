@@ -13,7 +13,7 @@ import (
 )
 
 // ccr-syncer's routes take any method, and answer a failure with status 200.
-func (s *server) compatRoutes(mux *http.ServeMux) {
+func (s *server) compatRoutes(mux router) {
 	for path, route := range map[string]func(*http.Request) any{
 		"/version":         func(*http.Request) any { return map[string]string{"version": s.version} },
 		"/list_jobs":       s.listJobs,

@@ -7,7 +7,7 @@ import (
 	"github.com/dorisync/dorisync/internal/job"
 )
 
-func (s *server) cutoverRoutes(mux *http.ServeMux) {
+func (s *server) cutoverRoutes(mux router) {
 	for _, kind := range []job.CutoverKind{job.Switchover, job.Failover, job.Failback} {
 		path := "/api/v1/jobs/{name}/" + string(kind)
 		mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) { s.startCutover(w, r, kind) })

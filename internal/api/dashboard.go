@@ -16,8 +16,7 @@ type overview struct {
 	ReadOnly bool      `json:"read_only"`
 }
 
-// withDashboard adds the page's routes, and serves its files before the guard.
-func (s *server) withDashboard(mux *http.ServeMux, guard Guard) http.Handler {
+func (s *server) dashboardRoutes(mux router, guard Guard) {
 	watch := dashboard.NewWatch(s.node)
 	mux.HandleFunc("GET /api/v1/overview", func(w http.ResponseWriter, r *http.Request) {
 		seen, err := watch.Overview(r.Context())
@@ -33,7 +32,6 @@ func (s *server) withDashboard(mux *http.ServeMux, guard Guard) http.Handler {
 		detail, err := watch.Detail(r.Context(), name)
 		answer(w, detail, naming(name, err))
 	})
-	return dashboard.Before(guard.Protect(mux))
 }
 
 // afterStranded puts the jobs that a takeover has left before the others.

@@ -106,7 +106,7 @@ func (all schemas) of(t reflect.Type, request bool) object {
 }
 
 func (all schemas) add(t reflect.Type, request bool) (name string) {
-	if name = cmp.Or(schemaNames[t], strings.ToUpper(t.Name()[:1])+t.Name()[1:]); all[name] != nil {
+	if name = schemaName(t); all[name] != nil {
 		return name
 	}
 	properties, required := object{}, []string{}
@@ -121,6 +121,10 @@ func (all schemas) add(t reflect.Type, request bool) (name string) {
 		}
 	}
 	return name
+}
+
+func schemaName(t reflect.Type) string {
+	return cmp.Or(schemaNames[t], strings.ToUpper(t.Name()[:1])+t.Name()[1:])
 }
 
 func orNull(schema object, nullable bool) object {

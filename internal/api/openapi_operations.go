@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"reflect"
 
+	"github.com/dorisync/dorisync/internal/dashboard"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/recycler"
 )
@@ -25,10 +26,12 @@ type parameter struct {
 
 // schemaNames are for the types whose names say too little outside their packages.
 var schemaNames = map[reflect.Type]string{
-	reflect.TypeFor[failure]():         "Error",
-	reflect.TypeFor[job.List]():        "JobList",
-	reflect.TypeFor[recycler.Haste]():  "RecyclerRequest",
-	reflect.TypeFor[recycler.Report](): "RecyclerReport",
+	reflect.TypeFor[failure]():          "Error",
+	reflect.TypeFor[dashboard.Detail](): "JobOverview",
+	reflect.TypeFor[dashboard.Line]():   "OverviewLine",
+	reflect.TypeFor[job.List]():         "JobList",
+	reflect.TypeFor[recycler.Haste]():   "RecyclerRequest",
+	reflect.TypeFor[recycler.Report]():  "RecyclerReport",
 }
 
 func route(route, id, summary string, reply any, query ...parameter) operation {
@@ -56,6 +59,8 @@ func operations() []operation {
 	all := []operation{
 		route("GET openapi.json", "getOpenAPI", "This document", object{}),
 		route("GET nodes", "listNodes", "List the nodes, each with its jobs", nodeList{}),
+		route("GET overview", "getOverview", "Judge every job, as the dashboard shows it", overview{}),
+		route("GET overview/job", "getJobOverview", "Judge one job, with its status and its recent lag", dashboard.Detail{}, parameter{"name", "", "The job's name."}),
 
 		route("GET jobs", "listJobs", "List the jobs", job.List{}, parameter{"lag", false, "Ask each source for the lag."}),
 		route("POST jobs", "createJob", "Check both sides, and start a job", status).taking(definition{}).answering(http.StatusCreated),

@@ -12,7 +12,7 @@ type restoreRequest struct {
 	As    string `json:"as"`
 }
 
-func (s *server) recyclerRoutes(mux *http.ServeMux) {
+func (s *server) recyclerRoutes(mux router) {
 	r := s.node.Recycler()
 	mux.HandleFunc("GET /api/v1/recycler", func(w http.ResponseWriter, req *http.Request) {
 		held, err := r.Held(req.Context(), "")

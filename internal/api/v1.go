@@ -11,7 +11,7 @@ import (
 	"github.com/dorisync/dorisync/internal/recycler"
 )
 
-func (s *server) jobRoutes(mux *http.ServeMux) {
+func (s *server) jobRoutes(mux router) {
 	mux.HandleFunc("POST /api/v1/jobs", s.createJob)
 	mux.HandleFunc("GET /api/v1/jobs", s.list)
 	mux.HandleFunc("GET /api/v1/jobs/{name}", s.describe)

@@ -9,7 +9,7 @@ import (
 	"github.com/dorisync/dorisync/internal/job"
 )
 
-func (s *server) verifyRoutes(mux *http.ServeMux) {
+func (s *server) verifyRoutes(mux router) {
 	for operation, repair := range map[string]bool{"verify": false, "repair": true} {
 		path := "/api/v1/jobs/{name}/" + operation
 		mux.HandleFunc("POST "+path, s.startVerify(repair))
