@@ -20,5 +20,8 @@ func (a access) applyTo(e *job.Endpoint, side string) error {
 		e.Password = string(a.PasswordBytes)
 	}
 	e.PasswordFrom, e.TLS, e.PlainHTTP = a.PasswordFrom, a.TLS, a.PlainHTTP
+	if mode, err := job.ParseTLSMode(string(a.TLS.Mode)); err == nil { // Validate reports any other
+		e.TLS.Mode = mode
+	}
 	return nil
 }

@@ -91,11 +91,14 @@ func TestABadSpecNamesItsFieldAndMakesNoJob(t *testing.T) {
 		{`"a"`, `"a","table":"t"`}:               "src/dest are not both db or table sync",
 		{`"a"`, `"a","host_mapping":{"h":"x:"}`}: "host_mapping is invalid",
 		with(`"replication_num":0`):              "[normal] invalid replication_num: 0, must be -1 (inherit) or ",
-		with(`"replication_allocation":"3"`):     "replication_allocation is invalid",
-		with(`"storage_medium":"tape"`):          "storage_medium is invalid",
-		with(`"stall_after":"5"`):                "stall_after is invalid",
-		with(`"exclude":["["]`):                  "pattern",
-		with(`"copy_batch_tables":-1`):           "copy_batch_tables is invalid",
+		with(`"replication_num":"-2","note":1`):  "invalid replication_num: -2",
+		with(`"replication_num":-3.0`):           "invalid replication_num: -3",
+		{`"b"}`, `"b","tls":{"mode":"Require"}},"storage_medium":"SSD","copy_batch_tables":"-1"`}: "copy_batch_tables is invalid",
+		with(`"replication_allocation":"3"`):                                                      "replication_allocation is invalid",
+		with(`"storage_medium":"tape"`):                                                           "storage_medium is invalid",
+		with(`"stall_after":"5"`):                                                                 "stall_after is invalid",
+		with(`"exclude":["["]`):                                                                   "pattern",
+		with(`"copy_batch_tables":-1`):                                                            "copy_batch_tables is invalid",
 	} {
 		got := post(t, h, "/create_ccr", strings.Replace(valid, edit[0], edit[1], 1)).Body.String()
 		if !strings.HasPrefix(got, `{"success":false`) || !strings.Contains(got, want) || strings.Contains(got, "SECRET") {
@@ -103,7 +106,7 @@ func TestABadSpecNamesItsFieldAndMakesNoJob(t *testing.T) {
 		}
 	}
 	for body, want := range map[string]string{
-		"": "EOF", `{"name":`: "unexpected EOF", `{"src":{"host":1}}`: "src.host", strings.Repeat(" ", 2<<20): "larger than the limit",
+		"": "EOF", `{"name":`: "unexpected EOF", `{"src":{"host":[]}}`: "src.host", strings.Repeat(" ", 2<<20): "larger than the limit",
 	} {
 		if w := post(t, h, "/create_ccr", body); w.Code != http.StatusBadRequest || !strings.Contains(w.Body.String(), want) {
 			t.Errorf("%.20s: got %d %s", body, w.Code, w.Body)

@@ -26,13 +26,20 @@ func readBody(r *http.Request) ([]byte, error) {
 	return text, err
 }
 
-// decode reads a body as ccr-syncer does, which ignores unknown keys, and takes comments too.
+// decode reads a body as ccr-syncer does, which ignores unknown keys, and fails in its words.
+// It also takes comments, and a number as text or the reverse.
 func decode(r *http.Request, into any) error {
 	text, err := readBody(r)
 	if err != nil {
 		return err
 	}
-	return json.NewDecoder(bytes.NewReader(document.Standard(text))).Decode(into)
+	err = json.NewDecoder(bytes.NewReader(document.Standard(text))).Decode(into)
+	if errors.As(err, new(*json.UnmarshalTypeError)) {
+		if value, unread := document.ParseJSON(text); unread == nil && document.FitKnown(value, into) == nil {
+			return nil
+		}
+	}
+	return err
 }
 
 // decodeStrictly reads a body in which every key counts. Its errors quote no value.

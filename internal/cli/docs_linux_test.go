@@ -149,6 +149,9 @@ func (r *reader) enter(shown string) {
 	case strings.HasPrefix(line, "export "):
 		r.exports += line + "\n"
 		return
+	case strings.HasPrefix(line, "cat > "):
+		r.check(r.command(line).Run())
+		return
 	case serves.MatchString(line):
 		r.serve(serves.FindString(line))
 		return

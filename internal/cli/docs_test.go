@@ -51,6 +51,9 @@ func manual(t *testing.T) (pages []page) {
 
 func (p page) blocks() (blocks []block) {
 	for _, match := range fenced.FindAllStringSubmatch(p.text, -1) {
+		if strings.HasPrefix(match[3], "# jobs.yaml\n") { // which the reader saves
+			blocks = append(blocks, block{lines: []string{"cat > jobs.yaml <<'END'\n" + match[3] + "END"}})
+		}
 		if match[2] != "sh" {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -101,7 +102,7 @@ func (e *enabler) run(ctx context.Context, tables []string, asJSON bool) (err er
 }
 
 func frontendTLS(mode, caFile string) (*tls.Config, error) {
-	settings := job.TLS{Mode: job.TLSMode(mode)}
+	settings := job.TLS{Mode: job.TLSMode(strings.ToLower(mode))}
 	if caFile != "" {
 		pem, err := os.ReadFile(caFile)
 		if err != nil {

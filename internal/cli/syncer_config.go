@@ -23,8 +23,8 @@ var (
 	flagName = regexp.MustCompile(`^[\w-]{1,60}$`)
 )
 
-// readConfig sets flags from ccr-syncer's config file. Values are taken as they stand, quotes
-// and all. No error quotes a line, which may hold a password.
+// readConfig sets flags from ccr-syncer's config file. Quotes are part of a value, as they are
+// there. No error quotes a line, which may hold a password.
 func readConfig(path string, set *flag.FlagSet) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -47,7 +47,8 @@ func readConfig(path string, set *flag.FlagSet) error {
 
 func setFromLine(set *flag.FlagSet, line string) error {
 	key, value, paired := strings.Cut(line, "=")
-	key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+	key = strings.ToLower(strings.TrimSpace(key))
+	value = withoutComment(key, strings.TrimSpace(value))
 	switch {
 	case strings.ContainsRune(line, 0):
 		return errors.New("the file is not UTF-8; save it in that encoding")
@@ -61,9 +62,22 @@ func setFromLine(set *flag.FlagSet, line string) error {
 		return errors.New("the file is not UTF-8; save it in that encoding")
 	}
 	if err := set.Set(key, value); err != nil {
-		return fmt.Errorf("%s=%s: %w; a value takes no quotes, and no comment after it", key, value, err)
+		return fmt.Errorf("%s=%s: %w; a value takes no quotes", key, value, err)
 	}
 	return nil
+}
+
+// withoutComment leaves a password whole. ccr-syncer knows no comment after a value, so it may
+// have kept its jobs in a file with one in its name.
+func withoutComment(key, value string) string {
+	if key == "db_password" {
+		return value
+	} else if key == "db_dir" {
+		if _, err := os.Stat(value); err == nil {
+			return value
+		}
+	}
+	return strings.TrimSpace(trailingComment.ReplaceAllString(" "+value, ""))
 }
 
 func unknownKey(set *flag.FlagSet, key string) error {

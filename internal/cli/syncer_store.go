@@ -35,7 +35,7 @@ var trailingComment = regexp.MustCompile(`\s+#.*`)
 
 // location is the store as store.Open takes it.
 func (db *syncerStore) location() (string, error) {
-	if db.kind == "sqlite3" {
+	if db.kind = strings.ToLower(db.kind); db.kind == "sqlite3" {
 		if db.file == "" {
 			return "", errors.New("-db_dir is empty: give the path of the SQLite file")
 		}

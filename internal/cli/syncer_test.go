@@ -86,6 +86,23 @@ func TestTheStoreIsCCRSyncers(t *testing.T) {
 	}
 }
 
+func TestAConfigFileMayHaveCommentsAndAnyCase(t *testing.T) {
+	const text = "DB_TYPE = MySQL # ours\ndb_host=h\t# the primary\ndb_port=3307  # not the usual\ndb_user=u#1\ndb_password=a #b\nLog_Level=WARN\n"
+	if got, want := parsedSyncer(t, "-config_file="+notepad(t, text)).store, "mysql://u%231:a%20%23b@h:3307/ccr"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	plain := filepath.Join(t.TempDir(), "ccr.db")
+	odd := plain + " # the jobs"
+	if got := parsedSyncer(t, configFile(t, "db_dir="+odd)).store; got != plain {
+		t.Errorf("got the store %s", got)
+	}
+	if err := os.WriteFile(odd, nil, 0o600); err != nil {
+		t.Fatal(err)
+	} else if got := parsedSyncer(t, configFile(t, "db_dir="+odd)).store; got != odd {
+		t.Errorf("ccr-syncer has made %s, but got the store %s", odd, got)
+	}
+}
+
 func TestABadOldCommandLineIsRefused(t *testing.T) {
 	for _, c := range []struct {
 		args   []string
@@ -105,7 +122,7 @@ func TestABadOldCommandLineIsRefused(t *testing.T) {
 		{[]string{configFile(t, "#\ndb_password SECRET")}, 1, "line 2: write key=value"},
 		{[]string{configFile(t, "db_password: SECRET==")}, 1, "line 1: write key=value"},
 		{[]string{configFile(t, "db_pasword=SECRET")}, 1, "line 1: the key db_pasword is unknown; did you mean db_password?"},
-		{[]string{configFile(t, "db_port=3306 # usual")}, 1, "no comment after it"},
+		{[]string{configFile(t, `db_port="3306"`)}, 1, "takes no quotes"},
 		{[]string{configFile(t, "d\x00b\x00")}, 1, "not UTF-8"},
 	} {
 		var out strings.Builder

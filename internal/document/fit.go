@@ -53,8 +53,18 @@ func WordsOf(t reflect.Type) []string {
 // Fit decodes a value into what a pointer points to, by its JSON keys. It refuses unknown keys,
 // but for those that start with "x-", under which a file can keep its anchors. Each scalar is read
 // as the type asks, so "4" can be a number, and 007 keeps its zeros where it is text.
-func Fit(v *Value, into any) error {
-	plain, err := new(fitter).fit(v, reflect.TypeOf(into), "")
+func Fit(v *Value, into any) error { return new(fitter).decode(v, into) }
+
+// FitKnown is Fit, but it passes over unknown keys.
+func FitKnown(v *Value, into any) error { return (&fitter{lax: true}).decode(v, into) }
+
+type fitter struct {
+	lax    bool
+	values int
+}
+
+func (f *fitter) decode(v *Value, into any) error {
+	plain, err := f.fit(v, reflect.TypeOf(into), "")
 	if err != nil {
 		return err
 	}
@@ -64,8 +74,6 @@ func Fit(v *Value, into any) error {
 	}
 	return json.Unmarshal(text, into)
 }
-
-type fitter struct{ values int }
 
 func (f *fitter) follow(v *Value) (*Value, error) {
 	if f.values++; f.values > maxValues {
@@ -148,7 +156,9 @@ func (f *fitter) fill(object map[string]any, v *Value, t reflect.Type, path stri
 			continue
 		}
 		field, err := fieldOf(t, pair[0])
-		if err != nil {
+		if err != nil && f.lax {
+			continue
+		} else if err != nil {
 			return err
 		} else if first := spelt[field.Key]; first != nil && first.Value != pair[0].Value {
 			return givenTwice(pair[0], first.Line)
