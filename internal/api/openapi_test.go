@@ -188,6 +188,7 @@ func (r *tour) changeSides() {
 	r.call("POST jobs/a/switchover", `{"verify":"none","keep_closed":"1h","max_pause":"2m","reverse_job":"back"}`, 202)
 	r.await("jobs/a/switchover", `"step":"waiting"`)
 	r.call("DELETE jobs/a/switchover", "", 409)
+	r.call("PATCH jobs/a", `{"exclude":["t"]}`, 409)
 	r.call("POST jobs/a/switchover/reopen", "", 200)
 	r.await("jobs/a/switchover", `"step":"done"`)
 	r.await("jobs/back", caughtUp)

@@ -69,6 +69,7 @@ func (s *session) run(ctx context.Context) error {
 	if err := s.prepare(ctx); err != nil {
 		return err
 	}
+	s.state.Reselect()
 	s.reader = s.newReader()
 	defer s.reader.close()
 	for {

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"reflect"
+	"slices"
 
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -34,6 +36,11 @@ func (n *Node) Update(ctx context.Context, name string, edit func(*job.Spec) err
 			return err
 		} else if err := n.checkReferences(spec); err != nil {
 			return err
+		}
+		if !slices.Equal(spec.Include, j.Spec.Include) || !slices.Equal(spec.Exclude, j.Spec.Exclude) {
+			if j.Cutover != nil || j.Promoted { // which has judged, or will judge, the tables that the job had
+				return job.Conflict(errors.New("the job is changing sides, or has done so, and so its tables are fixed"))
+			}
 		}
 		if j.Spec = spec; retryable(status) {
 			if err := addOrder(j, job.Order{Kind: job.RetryCopy}, status); err != nil {

@@ -21,8 +21,6 @@ func (s Spec) CheckSuccessor(next Spec) error {
 	if a, b := s.CDC, next.CDC; a != nil && b != nil {
 		fixed = append(fixed, setting{"schema", a.Schema == b.Schema}, setting{"start", a.Start == b.Start && a.Position == b.Position},
 			setting{"slot or publication", a.Slot == b.Slot && a.Publication == b.Publication})
-	} else {
-		fixed = append(fixed, setting{"include or exclude patterns", slices.Equal(s.Include, next.Include) && slices.Equal(s.Exclude, next.Exclude)})
 	}
 	if i := slices.IndexFunc(fixed, func(f setting) bool { return !f.same }); i >= 0 {
 		return &InvalidError{Problem: fmt.Sprintf("this job cannot change its %s; create another job", fixed[i].name)}

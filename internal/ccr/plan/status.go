@@ -63,7 +63,7 @@ func (s *State) health(status job.Status) job.Health {
 		return job.HealthStalled
 	case s.ordered(job.CopyAll):
 		return job.HealthCopying
-	case s.ordered(job.CopyTable) || s.ordered(job.RetryCopy):
+	case s.ordered(job.CopyTable) || s.ordered(job.RetryCopy) || s.reselecting():
 		return job.HealthRepairing
 	case status.Has(job.TableHalted, job.TableGone, job.TableAwaitingApproval) || s.Warning != "" || s.caveat() != nil:
 		return job.HealthDegraded
@@ -120,7 +120,7 @@ func (s *State) tableStatuses() []job.TableStatus {
 // InStep reports whether the binlog after Applied is all that the target lacks.
 func (s *State) InStep() bool {
 	pending := s.find(func(t *Table) bool {
-		return t.Behind || t.State == job.TableCopying || t.State == job.TableRepairing
+		return t.Behind || t.State == job.TableCopying || t.State == job.TableRepairing || s.misselected(t)
 	})
 	return pending == nil && s.SourceDB != 0 && !s.InFullCopy && !s.Unverified && !s.ordered(job.CopyAll) && !s.ordered(job.CopyTable)
 }
