@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -115,6 +116,9 @@ func (all schemas) add(t reflect.Type, request bool) (name string) {
 	for _, f := range document.Fields(t) {
 		kind, always := f.Type.Kind(), !f.Optional && !request
 		properties[f.Key] = orNull(all.of(f.Type, request), always && (kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map))
+		if slices.Contains(blankable[t], f.Key) {
+			properties[f.Key] = object{"type": "string", "enum": append(document.WordsOf(f.Type), "")}
+		}
 		if always {
 			required = append(required, f.Key)
 			schema["required"] = required

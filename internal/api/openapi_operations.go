@@ -34,6 +34,9 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[recycler.Report]():  "RecyclerReport",
 }
 
+// blankable are the words of a reply that can be empty: here, for a job that was not taken over.
+var blankable = map[reflect.Type][]string{reflect.TypeFor[dashboard.Line](): {"state", "health"}}
+
 func route(route, id, summary string, reply any, query ...parameter) operation {
 	return operation{route: route, id: id, summary: summary, reply: reply, query: query, statuses: []int{http.StatusOK}}
 }

@@ -15,6 +15,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/dorisync/dorisync/internal/api"
+	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/sandbox"
 	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
@@ -30,8 +32,8 @@ type tour struct {
 	seen       map[string]bool // a pattern and a status
 }
 
-func startTour(t *testing.T) *tour {
-	r := &tour{T: t, handler: handler(t), compiler: jsonschema.NewCompiler(), operations: map[string]map[string]any{}, routes: http.NewServeMux(), seen: map[string]bool{}}
+func startTour(t *testing.T, h http.Handler) *tour {
+	r := &tour{T: t, handler: h, compiler: jsonschema.NewCompiler(), operations: map[string]map[string]any{}, routes: http.NewServeMux(), seen: map[string]bool{}}
 	described, err := jsonschema.UnmarshalJSON(ask(t, r.handler, http.MethodGet, "/api/v1/openapi.json").Body)
 	r.check(err)
 	r.compiler.AssertFormat()
@@ -117,7 +119,7 @@ func TestTheDaemonAnswersAsItsOpenAPIDocumentSays(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = pair.Close() })
-	r := startTour(t)
+	r := startTour(t, handler(t))
 	for _, table := range []string{"t", "dropped"} {
 		r.check(pair.Exec(t.Context(), "CREATE TABLE "+table+` (k INT) DISTRIBUTED BY HASH (k) BUCKETS 1 PROPERTIES ("replication_num" = "1")`, "INSERT INTO "+table+" VALUES (1)"))
 	}
@@ -133,6 +135,14 @@ func TestTheDaemonAnswersAsItsOpenAPIDocumentSays(t *testing.T) {
 				t.Errorf("%s was never answered with %s; add it to this test", pattern, status)
 			}
 		}
+	}
+}
+
+func TestTheOpenAPIDocumentFitsOtherKindsOfJob(t *testing.T) {
+	r := startTour(t, openShop(t, api.WithStranded([]job.Stranded{{Name: "old"}})).handler)
+	r.call("PATCH jobs/shop", `{"on_unfit":"null","tables":{"a":{"key":["k"]},"b":null},"source":{"tls":{"mode":"require"}}}`, 200)
+	for _, path := range []string{"jobs", "jobs/shop", "jobs/shop/settings", "overview"} {
+		r.call("GET "+path, "", 200)
 	}
 }
 

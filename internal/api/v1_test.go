@@ -24,7 +24,7 @@ type shop struct {
 	fill    *strings.Replacer // puts those servers' address in the place of HOST
 }
 
-func openShop(t *testing.T) shop {
+func openShop(t *testing.T, options ...api.Option) shop {
 	rude := httptest.NewUnstartedServer(nil)
 	t.Cleanup(func() { _ = rude.Listener.Close() })
 	go func() {
@@ -51,7 +51,7 @@ func openShop(t *testing.T) shop {
 		t.Fatal(err)
 	}
 	t.Cleanup(node.Close)
-	s.handler = api.Handler(node, "v1", api.Guard{})
+	s.handler = api.Handler(node, "v1", api.Guard{}, options...)
 	return s
 }
 
