@@ -29,6 +29,7 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[failure]():          "Error",
 	reflect.TypeFor[dashboard.Detail](): "JobOverview",
 	reflect.TypeFor[dashboard.Line]():   "OverviewLine",
+	reflect.TypeFor[dashboard.Sample](): "LagSample",
 	reflect.TypeFor[job.List]():         "JobList",
 	reflect.TypeFor[recycler.Haste]():   "RecyclerRequest",
 	reflect.TypeFor[recycler.Report]():  "RecyclerReport",
