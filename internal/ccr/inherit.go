@@ -161,7 +161,7 @@ func desynced(inherited map[int64]string, e plan.Estate) bool {
 
 // stayDesynced stops the job as /desync would have, and so ends this worker's epoch.
 func (s *session) stayDesynced(ctx context.Context) error {
-	s.state.Note("desynced", "", "the target's tables were desynced under ccr-syncer, so the job writes nothing until /sync")
+	s.state.Note("desynced", "", "the target's tables were desynced under ccr-syncer, so the job writes nothing until 'dorisync sync'")
 	if err := s.checkpoint(ctx, nil); err != nil {
 		return err
 	}

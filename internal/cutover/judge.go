@@ -58,7 +58,7 @@ func wrongMoment(j job.Job, kind job.CutoverKind, state *plan.State) string {
 	case j.Promoted:
 		return "the job's target is promoted already; a failback makes the old source its standby"
 	case state.Heritage != nil:
-		return "the job has not run since it was taken over from ccr-syncer; /desync hands its tables over as they are"
+		return "the job has not run since it was taken over from ccr-syncer; 'dorisync desync' hands its tables over as they are"
 	case anyTable(state) == 0:
 		return "the job has no table on the target yet"
 	case kind == job.Switchover && j.Spec.HoldsBack():

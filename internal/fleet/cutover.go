@@ -12,7 +12,7 @@ import (
 )
 
 var errNoWayBack = &job.InvalidError{Problem: "a job from MySQL or PostgreSQL cannot change sides, since nothing replicates from Doris to those; " +
-	"/desync stops it and hands its tables over"}
+	"'dorisync desync' stops it and hands its tables over"}
 
 func (n *Node) newCutovers() *cutover.Engine {
 	return &cutover.Engine{

@@ -70,7 +70,7 @@ func (s *State) Unreadable(r binlog.Record) error {
 	if !unknown || len(r.Tables) > 0 || r.Seq <= s.Position || slices.Contains(s.Skip, r.Seq) {
 		return nil
 	}
-	return fmt.Errorf("commit seq %d: %s, and it names no table; upgrade dorisync, or pass it with /job_skip_binlog", r.Seq, c.Reason)
+	return fmt.Errorf("commit seq %d: %s, and it names no table; upgrade dorisync, or pass it with 'dorisync skip'", r.Seq, c.Reason)
 }
 
 // An alteration renders one record's DDL for one table. An error from it is the reason
