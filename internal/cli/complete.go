@@ -23,6 +23,22 @@ var flagWords = map[string][]string{
 	"verify": {"checksums", "counts", "catalog", "none"},
 }
 
+// addCompletion adds cobra's command, with examples.
+func addCompletion(root *cobra.Command) {
+	examples := map[string]string{
+		"bash":       "  source <(dorisync completion bash)",
+		"zsh":        "  source <(dorisync completion zsh)",
+		"fish":       "  dorisync completion fish | source",
+		"powershell": "  dorisync completion powershell | Out-String | Invoke-Expression",
+	}
+	root.InitDefaultCompletionCmd()
+	for shell, example := range examples {
+		if cmd, _, err := root.Find([]string{"completion", shell}); err == nil {
+			cmd.Example, cmd.Parent().Example = example, examples["bash"]
+		}
+	}
+}
+
 func completeWords(cmd *cobra.Command) {
 	for flag, words := range flagWords {
 		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // if it has that flag

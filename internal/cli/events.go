@@ -71,7 +71,7 @@ func printEvents(c *jobCommand, events []job.Event) (err error) {
 		if e := events[i]; c.asJSON {
 			err = json.NewEncoder(c.OutOrStdout()).Encode(e)
 		} else {
-			_, err = fmt.Fprintf(c.OutOrStdout(), "%s  %-10s  %s\n", localTime(e.Time), printable(e.Kind), describeEvent(e))
+			_, err = fmt.Fprintf(c.OutOrStdout(), "%s  %-16s  %s\n", localTime(e.Time), printable(e.Kind), describeEvent(e))
 		}
 	}
 	return err

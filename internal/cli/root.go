@@ -20,10 +20,8 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	root := rootCommand()
+	root := rootCommand(stdout, stderr)
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
@@ -33,7 +31,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	return exitStatusOf(err)
 }
 
-func rootCommand() *cobra.Command {
+func rootCommand(stdout, stderr io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "dorisync",
 		Short: "Keep Apache Doris in step with another Doris, or with MySQL, MariaDB or PostgreSQL",
@@ -43,11 +41,14 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetOut(stdout)
+	root.SetErr(stderr)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(demoCommand(), serveCommand(), nodesCommand(), recycleCommand(), storeCommand(), handbackCommand(), sandboxCommand())
 	addJobCommands(root)
 	root.AddCommand(append(syncerCommands(), enableBinlogCommand())...)
+	addCompletion(root)
 	return root
 }

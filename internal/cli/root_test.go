@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ var (
 )
 
 func TestEveryHelpHasExamplesThatParse(t *testing.T) {
-	for _, cmd := range shownCommands(rootCommand()) {
+	for _, cmd := range shownCommands(rootCommand(io.Discard, io.Discard)) {
 		if help := helpOf(strings.Fields(cmd.CommandPath())[1:]...); !strings.Contains(help, "Examples:\n") || !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%s has no example of itself", cmd.CommandPath())
 		}
@@ -39,8 +40,7 @@ func TestEveryHelpHasExamplesThatParse(t *testing.T) {
 }
 
 func parseOnly(words []string) error {
-	root := rootCommand()
-	root.InitDefaultCompletionCmd()
+	root := rootCommand(io.Discard, io.Discard)
 	cmd, args, err := root.Find(words)
 	if err != nil {
 		return err
@@ -54,10 +54,19 @@ func parseOnly(words []string) error {
 	return cmd.ValidateArgs(cmd.Flags().Args())
 }
 
+func TestEachShellGetsItsScript(t *testing.T) {
+	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
+		var out strings.Builder
+		if status := Main([]string{"completion", shell}, &out, io.Discard); status != 0 || !strings.Contains(out.String(), cobra.ShellCompRequestCmd) {
+			t.Errorf("%s: status %d, %.100s", shell, status, &out)
+		}
+	}
+}
+
 func TestEveryCommandThatEndsCanPrintJSON(t *testing.T) {
 	daemons := []string{"serve", "demo", "sandbox", syncerVerb}
-	for _, cmd := range shownCommands(rootCommand()) {
-		if !cmd.HasSubCommands() && !slices.Contains(daemons, cmd.Name()) && cmd.Flag("json") == nil {
+	for _, cmd := range shownCommands(rootCommand(io.Discard, io.Discard)) {
+		if !cmd.HasSubCommands() && !slices.Contains(daemons, cmd.Name()) && cmd.Parent().Name() != "completion" && cmd.Flag("json") == nil {
 			t.Errorf("%s has no --json", cmd.CommandPath())
 		}
 	}
@@ -65,8 +74,11 @@ func TestEveryCommandThatEndsCanPrintJSON(t *testing.T) {
 
 func TestDocsReferenceListsEveryCommandAndVariable(t *testing.T) {
 	reference := readText(t, "docs/reference.md")
-	for _, cmd := range shownCommands(rootCommand()) {
+	for _, cmd := range shownCommands(rootCommand(io.Discard, io.Discard)) {
 		words := strings.TrimPrefix(cmd.CommandPath(), "dorisync ")
+		if strings.HasPrefix(words, "completion ") {
+			words = "completion SHELL"
+		}
 		if !cmd.HasSubCommands() && !regexp.MustCompile("(?m)^\\|[^|]*`"+words+"[ `]").MatchString(reference) {
 			t.Errorf("the command %s is missing", words)
 		}

@@ -41,11 +41,9 @@ func (o operator) atTerminal(line, typed string) string {
 		text, _ := io.ReadAll(user) // it fails once the program's end is closed
 		shown <- text
 	}()
-	root := rootCommand()
+	root := rootCommand(program, program)
 	root.SetArgs(append(strings.Fields(line), "--server", o.server))
 	root.SetIn(program)
-	root.SetOut(program)
-	root.SetErr(program)
 	fmt.Fprint(program, root.ExecuteContext(o.t.Context()))
 	_ = program.Close()
 	return string(<-shown)

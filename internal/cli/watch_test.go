@@ -39,10 +39,9 @@ func recite(t *testing.T, done func(), statuses ...string) operator {
 func follow(t *testing.T, args string, statuses ...string) string {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	root, out := rootCommand(), new(strings.Builder)
+	out := new(strings.Builder)
+	root := rootCommand(out, out)
 	root.SetArgs(append(strings.Fields(args), "--server", recite(t, interrupt, statuses...).server))
-	root.SetOut(out)
-	root.SetErr(out)
 	if err := root.ExecuteContext(ctx); err != nil {
 		t.Fatal(err)
 	}
