@@ -16,6 +16,7 @@ type server struct {
 	node     *fleet.Node
 	version  string
 	features Features
+	watch    *dashboard.Watch
 
 	stranded   []job.Stranded
 	strandedAt time.Time
@@ -23,7 +24,7 @@ type server struct {
 
 // Handler serves a node's jobs to those whom guard lets in.
 func Handler(node *fleet.Node, version string, guard Guard, options ...Option) http.Handler {
-	s := &server{node: node, version: version}
+	s := &server{node: node, version: version, watch: dashboard.NewWatch(node)}
 	for _, apply := range options {
 		apply(s)
 	}

@@ -17,9 +17,8 @@ type overview struct {
 }
 
 func (s *server) dashboardRoutes(mux router, guard Guard) {
-	watch := dashboard.NewWatch(s.node)
 	mux.HandleFunc("GET /api/v1/overview", func(w http.ResponseWriter, r *http.Request) {
-		seen, err := watch.Overview(r.Context())
+		seen, err := s.watch.Overview(r.Context())
 		seen.Jobs = s.afterStranded(seen.Jobs)
 		answer(w, overview{
 			Overview: seen, Now: time.Now().UTC(), Node: s.node.Name(), Version: s.version,
@@ -29,7 +28,7 @@ func (s *server) dashboardRoutes(mux router, guard Guard) {
 	// The name is in the query, since a browser cannot put ".." in a path.
 	mux.HandleFunc("GET /api/v1/overview/job", func(w http.ResponseWriter, r *http.Request) {
 		name := r.URL.Query().Get("name")
-		detail, err := watch.Detail(r.Context(), name)
+		detail, err := s.watch.Detail(r.Context(), name)
 		answer(w, detail, naming(name, err))
 	})
 }
