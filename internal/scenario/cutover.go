@@ -105,7 +105,7 @@ func (r *run) awaitCutover(ctx context.Context, kind string, aborts bool) error 
 
 // turnAround makes the reverse job the run's only one, and exchanges source and target.
 func (r *run) turnAround(ctx context.Context, name string) error {
-	back := &job{name: name, table: r.job.targetTable, targetTable: r.job.table, options: r.job.options, copied: true}
+	back := &job{name: name, table: r.job.targetTable, targetTable: r.job.table, options: r.job.options, copied: true, reverse: true}
 	reply, err := r.daemon.request(ctx, back.path()+"/settings", nil)
 	if err != nil {
 		return err

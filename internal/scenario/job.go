@@ -22,6 +22,7 @@ type job struct {
 	phase              phase
 	copied             bool  // its first copy was seen to end
 	fullSyncAt         int64 // as reported then
+	reverse            bool  // a cutover made it, so it had no first copy
 
 	frozen    map[string]*compare.Table // by target name; nil for one that must stay absent
 	allFrozen bool

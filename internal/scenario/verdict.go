@@ -239,7 +239,7 @@ func checkCopies(ctx context.Context, r *run) error {
 		if err = errors.Join(err, r.copies.check(s.Copies)); err != nil {
 			return err
 		}
-		if j.copied && s.Copies.Full == 1 && progress["full_sync_start_at"] != j.fullSyncAt {
+		if j.copied && !j.reverse && s.Copies.Full == 1 && progress["full_sync_start_at"] != j.fullSyncAt {
 			return errors.New("full_sync_start_at has changed, though the job counts no second full copy")
 		}
 	}
