@@ -41,6 +41,9 @@ func printVerification(out io.Writer, v job.Verification) error {
 	for _, o := range v.NotVerified {
 		fmt.Fprintln(out, "Not verified:", printable(o.String()))
 	}
+	for _, table := range v.Spared {
+		fmt.Fprintf(out, "Not repaired: %s: it differs in more than was listed; run the repair again to be asked about that\n", printable(table))
+	}
 	_, err := fmt.Fprintln(out, printable(summaryOf(v)))
 	return err
 }

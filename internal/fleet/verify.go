@@ -51,6 +51,9 @@ func (n *Node) orderVerify(ctx context.Context, j *job.Job, request job.VerifyRe
 		}
 		return 0, job.Conflict(fmt.Errorf("another verify of job %s is under way; wait for it, or cancel it", j.Spec.Name))
 	}
+	if shown, err := record.Find(request.Shown); request.Shown != 0 && (err != nil || shown.Origin != job.ByOperator) {
+		return 0, job.Conflict(fmt.Errorf("number %d is not the last verify that was asked of job %s, so nothing was repaired; list the differences again", request.Shown, j.Spec.Name))
+	}
 	j.Verify = &job.VerifyOrder{Number: record.NextNumber(), Time: time.Now().UTC(), Request: request}
 	return j.Verify.Number, nil
 }

@@ -27,6 +27,8 @@ type Verification struct {
 	NotVerified []Omission   `json:"not_verified"`
 	// Repaired are the differences that it had copied again.
 	Repaired []Difference `json:"repaired,omitempty"`
+	// Spared are the tables that it left alone, since they differ in more than its Request was Shown.
+	Spared []string `json:"spared,omitempty"`
 	// Error is why it ended early.
 	Error string `json:"error,omitempty"`
 }

@@ -37,6 +37,9 @@ type VerifyRequest struct {
 	Load int `json:"load"`
 	// Repair has what differs copied again, and then compared again.
 	Repair bool `json:"repair,omitempty"`
+	// Shown is the number of the verify whose differences the operator has agreed to repair. A table
+	// that has others by now is left alone. Zero agrees to whatever is found.
+	Shown int64 `json:"shown,omitempty"`
 	// Since leaves out what the job has not written to since then.
 	Since time.Time `json:"since,omitzero"`
 }
@@ -51,6 +54,9 @@ func (r VerifyRequest) WithDefaults() VerifyRequest {
 func (r VerifyRequest) Validate() error {
 	r = r.WithDefaults()
 	err := cmp.Or(r.Depth.validate("depth"), within("load", r.Load, 1, 100), checkPatterns("tables", r.Tables))
+	if err == nil && r.Shown != 0 && !r.Repair {
+		err = errors.New("shown is invalid: only a repair takes it")
+	}
 	if err != nil {
 		return &InvalidError{Problem: err.Error()}
 	}

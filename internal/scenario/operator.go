@@ -1,10 +1,13 @@
 package scenario
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os/exec"
 	"regexp"
@@ -15,6 +18,39 @@ import (
 
 // operate runs a dorisync command for any kind of job, keeps what it prints, and wants that exit status.
 func (r *run) operate(ctx context.Context, exit int, words ...string) error {
+	return r.operateBy(ctx, (*exec.Cmd).CombinedOutput, exit, words...)
+}
+
+// agreeAfter runs a command that asks a question, and says yes once meanwhile has returned.
+func agreeAfter(meanwhile func() error) func(*exec.Cmd) ([]byte, error) {
+	return func(cmd *exec.Cmd) ([]byte, error) {
+		in, inErr := cmd.StdinPipe()
+		out, outErr := cmd.StdoutPipe()
+		if err := errors.Join(inErr, outErr); err != nil {
+			return nil, err
+		}
+		cmd.Stderr = cmd.Stdout
+		if err := cmd.Start(); err != nil {
+			return nil, err
+		}
+		var printed bytes.Buffer
+		var err error
+		for err == nil && !bytes.Contains(printed.Bytes(), []byte("[y/N]")) {
+			_, err = io.CopyN(&printed, out, 1)
+		}
+		if err == nil {
+			err = meanwhile()
+		}
+		if err == nil {
+			_, err = io.WriteString(in, "y\n")
+		}
+		err = errors.Join(err, in.Close())
+		_, readErr := printed.ReadFrom(out)
+		return printed.Bytes(), cmp.Or(err, readErr, cmd.Wait())
+	}
+}
+
+func (r *run) operateBy(ctx context.Context, execute func(*exec.Cmd) ([]byte, error), exit int, words ...string) error {
 	p, _ := r.daemon.current()
 	if p == nil {
 		return errors.New("the daemon is down")
@@ -27,10 +63,10 @@ func (r *run) operate(ctx context.Context, exit int, words ...string) error {
 	}
 	cmd := exec.CommandContext(ctx, p.cmd.Path, slices.Concat(words, []string{"--server", p.addr})...)
 	cmd.Env = append(slices.Clip(p.cmd.Env), "DORISYNC_SOURCE_PASSWORD="+password, "DORISYNC_TARGET_PASSWORD="+r.sides[target].password)
-	out, err := cmd.CombinedOutput()
+	out, err := execute(cmd)
 	switch r.printed = string(out); {
-	case cmd.ProcessState == nil:
-		return err
+	case err != nil && !errors.As(err, new(*exec.ExitError)):
+		return fmt.Errorf("%w: %s", err, out)
 	case strings.Contains(r.printed, plantedPassword):
 		return errors.New("the command printed a password")
 	case cmd.ProcessState.ExitCode() != exit:

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,10 +18,12 @@ import (
 )
 
 // verifyCommand runs "dorisync verify" or "dorisync repair" on the job, and wants an exit status,
-// and then output that matches each pattern. Words that start with -- are its flags.
+// and then output that matches each pattern. Words that start with -- are its flags. With
+// meanwhile=SQL it runs that on the target while the command asks, and then says yes.
 func verifyCommand(name string) command {
 	return func(_ *plan, a *args) action {
 		flags := a.take(func(word string) bool { return strings.HasPrefix(word, "--") })
+		meanwhile := a.option("meanwhile", "")
 		verdicts := []string{"equal", "different", "unknown"}
 		want := slices.Index(verdicts, a.oneOf(verdicts...))
 		var patterns []*regexp.Regexp
@@ -28,9 +31,13 @@ func verifyCommand(name string) command {
 			patterns = append(patterns, a.pattern())
 		}
 		return func(ctx context.Context, r *run) error {
+			execute := (*exec.Cmd).CombinedOutput
+			if meanwhile != "" {
+				execute = agreeAfter(func() error { return r.exec(ctx, r.sides[target], meanwhile) })
+			}
 			if r.job == nil {
 				return errNoJob
-			} else if err := r.operate(ctx, want, append([]string{name, r.job.name}, flags...)...); err != nil {
+			} else if err := r.operateBy(ctx, execute, want, append([]string{name, r.job.name}, flags...)...); err != nil {
 				return err
 			}
 			if at := slices.IndexFunc(patterns, func(p *regexp.Regexp) bool { return !p.MatchString(r.printed) }); at >= 0 {

@@ -35,6 +35,9 @@ func Read(ctx context.Context, st *store.Store, j job.Job) (*Record, error) {
 	}
 	if o, last := j.Verify, r.Runs[job.ByOperator]; o != nil && (last == nil || last.Number < o.Number) {
 		r.Runs[job.ByOperator] = newRun(o.Number, job.ByOperator, o.Request, o.Time)
+		if last != nil && last.Number == o.Request.Shown {
+			r.Runs[job.ByOperator].Agreed = last.Differences
+		}
 	}
 	for _, v := range r.Runs {
 		if v.Number == j.Mended {

@@ -26,6 +26,8 @@ type run struct {
 	Earlier int `json:"earlier,omitempty"`
 	// Orders are the repairs that the job has yet to be given.
 	Orders []job.Order `json:"orders,omitempty"`
+	// Agreed are the differences of the verify that the request names as shown.
+	Agreed []job.Difference `json:"agreed,omitempty"`
 }
 
 func newRun(number int64, origin job.Origin, request job.VerifyRequest, now time.Time) *run {
@@ -179,7 +181,7 @@ func (v *run) enter(u Unit, o Outcome) {
 }
 
 func (v *run) end(phase job.Phase) {
-	v.Phase, v.Ended, v.After, v.Orders = phase, time.Now().UTC(), nil, nil
+	v.Phase, v.Ended, v.After, v.Orders, v.Agreed = phase, time.Now().UTC(), nil, nil, nil
 	switch {
 	case len(v.Differences) > 0:
 		v.Verdict = job.Different

@@ -132,6 +132,9 @@ func (v *run) planRepairs(c Comparer) bool {
 		found := slices.DeleteFunc(slices.Clone(v.Differences), func(d job.Difference) bool { return d.Table != table })
 		if !byOperator && slices.ContainsFunc(found, func(d job.Difference) bool { return d.Kind == job.ForeignWrite }) {
 			continue
+		} else if v.exceeds(found) {
+			v.Spared = append(v.Spared, table)
+			continue
 		}
 		if order, ok := c.Remedy(found, byOperator); ok {
 			v.Orders, v.Repaired, v.Phase = append(v.Orders, order), append(v.Repaired, found...), job.PhaseRepairing
