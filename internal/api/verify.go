@@ -22,6 +22,7 @@ type verifyBody struct {
 	Depth  *job.Depth `json:"depth"`
 	Tables []string   `json:"tables"`
 	Load   int        `json:"load"`
+	Shown  int64      `json:"shown"`
 }
 
 func (s *server) startVerify(repair bool) http.HandlerFunc {
@@ -31,7 +32,7 @@ func (s *server) startVerify(repair bool) http.HandlerFunc {
 			answer(w, nil, err)
 			return
 		}
-		name, request := r.PathValue("name"), job.VerifyRequest{Load: body.Load, Repair: repair}
+		name, request := r.PathValue("name"), job.VerifyRequest{Load: body.Load, Repair: repair, Shown: body.Shown}
 		setWord(&request.Depth, body.Depth)
 		setList(&request.Tables, body.Tables)
 		v, err := s.node.Verify(r.Context(), name, request)

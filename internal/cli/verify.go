@@ -26,6 +26,7 @@ type verifyCommand struct {
 	depth                string
 	tables               []string
 	load                 int
+	shown                int64 // the verify whose differences the operator has agreed to repair
 	noWait, show, cancel bool
 }
 
@@ -94,7 +95,7 @@ func repairCommand() *cobra.Command {
 		if err := confirm(cmd, repairQuestion(v.Differences)); err != nil {
 			return v, fmt.Errorf("%w; add --yes to repair without being asked", err)
 		}
-		c.tables = nil
+		c.tables, c.shown = nil, v.Number
 		for _, d := range v.Differences {
 			c.tables = append(c.tables, d.Table)
 		}
@@ -128,7 +129,7 @@ func (c *verifyCommand) obtain(name string, start func(*verifyCommand, string) (
 }
 
 func (c *verifyCommand) start(name, operation string) (v job.Verification, err error) {
-	err = c.client.call(c.Context(), jobPath(name, operation), request{"depth": c.depth, "tables": c.tables, "load": c.load}, &v)
+	err = c.client.call(c.Context(), jobPath(name, operation), request{"depth": c.depth, "tables": c.tables, "load": c.load, "shown": c.shown}, &v)
 	return v, err
 }
 
