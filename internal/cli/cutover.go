@@ -103,7 +103,7 @@ func (c *cutoverCommand) run() (err error) {
 		err = c.client.call(c.Context(), c.path+"/reopen", request{}, &progress)
 	default:
 		// Without --watch, none under way or no answer means that there is one to start.
-		if err = c.client.call(c.Context(), c.path, nil, &progress); !c.watch && (err != nil || progress.Over()) {
+		if err = c.client.call(c.Context(), c.path, nil, &progress); !c.watch && (err != nil || progress.Over() || progress.GivesWay()) {
 			progress, err = c.start()
 		}
 	}

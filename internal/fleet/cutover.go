@@ -58,13 +58,17 @@ func (n *Node) planCutover(ctx context.Context, j job.Job, request job.CutoverRe
 }
 
 // StartCutover orders one. If one of that kind is under way, it returns that. A failover takes
-// the place of a switchover that has yet to promote the target.
+// the place of a switchover that has yet to promote the target, and of a failover that is being aborted.
 func (n *Node) StartCutover(ctx context.Context, name string, request job.CutoverRequest) (job.Cutover, error) {
 	seen, err := n.reversible(ctx, name, request)
 	if err != nil {
 		return job.Cutover{}, err
-	} else if underWay(seen, request.Kind) {
-		return n.Cutover(ctx, name, request.Kind)
+	}
+	var displaced job.Cutover
+	if underWay(seen, request.Kind) {
+		if displaced, err = n.engines.cutover.Progress(ctx, seen, request.Kind); err != nil || !displaced.GivesWay() {
+			return displaced, err
+		}
 	}
 	planned, err := n.planCutover(ctx, seen, request)
 	if err != nil {
@@ -78,12 +82,12 @@ func (n *Node) StartCutover(ctx context.Context, name string, request job.Cutove
 	}
 	err = n.change(ctx, name, func(j *job.Job) error {
 		switch {
-		case underWay(*j, request.Kind):
+		case underWay(*j, request.Kind) && j.Cutover.Number != displaced.Number:
 			return errUnchanged
 		case j.ID != seen.ID || j.Promoted != seen.Promoted || j.State() != seen.State() || (j.Cutover == nil) != (seen.Cutover == nil):
 			return job.Conflict(errors.New("the job has changed meanwhile; ask again"))
 		}
-		j.Cutover = &job.CutoverOrder{CutoverRequest: request, Number: max(now.UnixMilli(), j.Epoch+1), ReverseID: job.New(j.Spec).ID}
+		j.Cutover = &job.CutoverOrder{CutoverRequest: request, Number: max(now.UnixMilli(), j.Epoch+1, displaced.Number+1), ReverseID: job.New(j.Spec).ID}
 		return nil
 	}, nil)
 	if err != nil {

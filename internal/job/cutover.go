@@ -57,6 +57,10 @@ type Cutover struct {
 // Over reports whether the cutover has ended.
 func (c Cutover) Over() bool { return c.Step == StepDone || c.Step == StepAborted }
 
+// GivesWay reports whether another of its kind may take its place. A failover that is being aborted
+// may have to reopen a source that never comes back, and the next must not wait for that.
+func (c Cutover) GivesWay() bool { return c.Kind == Failover && c.Step == StepAborting }
+
 // CutoverStep is where a cutover stands.
 type CutoverStep string
 
