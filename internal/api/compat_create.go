@@ -32,6 +32,7 @@ type createRequest struct {
 	ReconcileInterval     string   `json:"reconcile_interval"`
 	StallAfter            string   `json:"stall_after"`
 	holdback
+	rates
 	verifyOptions
 }
 
@@ -67,6 +68,7 @@ func (r createRequest) spec() (spec job.Spec, err error) {
 		RequireApproval: r.RequireApproval, ReuseLabels: r.ReuseBinlogLabel, SingleReplicaIngest: r.SingleReplicaIngest,
 		NoSubTransactions: r.SubTransactions != nil && !*r.SubTransactions, CopyBatchTables: r.CopyBatchTables,
 	}
+	r.limit(&spec)
 	if n := r.ReplicationNum; n != nil && *n != -1 {
 		if spec.ReplicationNum = *n; *n <= 0 {
 			return spec, fmt.Errorf("invalid replication_num: %d, must be -1 (inherit) or > 0 (fixed)", *n)

@@ -25,6 +25,7 @@ type options struct {
 	ReplicationAllocation *string `json:"replication_allocation,omitempty"`
 	ReconcileInterval     *string `json:"reconcile_interval,omitempty"`
 	StallAfter            *string `json:"stall_after,omitempty"`
+	rates
 
 	CleanTarget         *bool       `json:"clean_target,omitempty"`
 	StorageMedium       *job.Medium `json:"storage_medium,omitempty"`
@@ -33,6 +34,17 @@ type options struct {
 	SingleReplicaIngest *bool       `json:"single_replica_ingest,omitempty"`
 	ReuseBinlogLabel    *bool       `json:"reuse_binlog_label,omitempty"`
 	CopyBatchTables     *int        `json:"copy_batch_tables,omitempty"`
+}
+
+// rates are a job's limits, in /create_ccr too.
+type rates struct {
+	MaxRowsPerSecond  *int `json:"max_rows_per_second,omitempty"`
+	MaxLoadsPerSecond *int `json:"max_loads_per_second,omitempty"`
+}
+
+func (r rates) limit(s *job.Spec) {
+	set(&s.MaxRowsPerSecond, r.MaxRowsPerSecond)
+	set(&s.MaxLoadsPerSecond, r.MaxLoadsPerSecond)
 }
 
 type cdcOptions struct {
@@ -81,6 +93,7 @@ func (o options) applyTo(s *job.Spec) error {
 	set(&s.SingleReplicaIngest, o.SingleReplicaIngest)
 	set(&s.ReuseLabels, o.ReuseBinlogLabel)
 	set(&s.CopyBatchTables, o.CopyBatchTables)
+	o.limit(s)
 	return cmp.Or(
 		setDuration(&s.ReconcileInterval, "reconcile_interval", o.ReconcileInterval),
 		setDuration(&s.StallAfter, "stall_after", o.StallAfter),

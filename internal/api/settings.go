@@ -8,6 +8,7 @@ func optionsOf(s job.Spec) options {
 		Include: s.Include, Exclude: s.Exclude, AllowTableExists: &s.AllowTableExists,
 		ReplicationNum: unlessZero(s.ReplicationNum), ReplicationAllocation: unlessZero(s.ReplicationAllocation),
 		ReconcileInterval: new(s.ReconcileInterval.String()), StallAfter: new(s.StallAfter.String()),
+		rates: rates{unlessZero(s.MaxRowsPerSecond), unlessZero(s.MaxLoadsPerSecond)},
 	}
 	if s.CDC == nil {
 		o.CleanTarget, o.RequireApproval = &s.CleanTarget, &s.RequireApproval

@@ -1,7 +1,6 @@
 package ccr
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +44,8 @@ func (s *session) applyLoads(ctx context.Context, records []binlog.Record) error
 	if ok, err := s.loadLayouts(ctx, s.state.LoadedTables(records)); !ok {
 		return err
 	}
-	loader := plan.Loader{State: s.state, Layouts: s.layouts.tables, Lost: s.lost, MaxLoads: s.maxLoads, Admits: s.holds.admit}
+	gate := s.pacer.gate()
+	loader := plan.Loader{State: s.state, Layouts: s.layouts.tables, Lost: s.lost, MaxLoads: s.maxLoads, Admits: s.holds.admit, Allows: gate.allows}
 	if s.noSubTxns || s.spec.ReuseLabels {
 		loader.MaxLoads = 1
 	}
@@ -53,6 +53,8 @@ func (s *session) applyLoads(ctx context.Context, records []binlog.Record) error
 	if loader.Held != nil {
 		s.holds.await(ctx, *loader.Held)
 		return nil
+	} else if taken == 0 && gate.shut != "" {
+		return s.holdBack(ctx, gate)
 	} else if taken == 0 {
 		s.layouts.forget(records[0].Tables)
 		return nil
@@ -61,10 +63,11 @@ func (s *session) applyLoads(ctx context.Context, records []binlog.Record) error
 		return err
 	}
 	if err := s.pipeline(ctx, txns); err != nil {
+		gate.refund()
 		return s.loadFailed(ctx, err)
 	}
 	s.reader.drop(taken)
-	return nil
+	return s.holdBack(ctx, gate)
 }
 
 // loadFailed learns from a failure what the next session has to do differently.
@@ -74,6 +77,9 @@ func (s *session) loadFailed(ctx context.Context, err error) error {
 			return err
 		}
 		return err
+	}
+	if errors.Is(err, doris.ErrTooManyTxns) {
+		return err // smaller transactions would only be more
 	}
 	// One load at a time, so that those before a bad one get through.
 	s.maxLoads = 1
@@ -105,7 +111,7 @@ func (s *session) pipeline(ctx context.Context, txns []*plan.Txn) (err error) {
 	flights := make([]*flight, len(txns))
 	abandoned, abandon := context.WithCancel(ctx)
 	var wg sync.WaitGroup
-	next, launched, loads, ahead := 0, 0, 0, cmp.Or(s.engine.Tuning.TxnsAhead, txnsAhead)
+	next, launched, loads := 0, 0, 0
 	defer func() {
 		abandon()
 		if err != nil && !errors.Is(err, errAgain) && ctx.Err() == nil {
@@ -116,6 +122,7 @@ func (s *session) pipeline(ctx context.Context, txns []*plan.Txn) (err error) {
 	}()
 
 	for ; next < len(txns); next++ {
+		ahead := s.txnsAtOnce(len(txns) - next)
 		for ; launched < len(txns) && (launched == next || launched-next < ahead && loads < loadsAhead); launched++ {
 			f := &flight{Txn: txns[launched], landed: make(chan error, 1)}
 			for _, t := range f.Tables() {
@@ -125,7 +132,7 @@ func (s *session) pipeline(ctx context.Context, txns []*plan.Txn) (err error) {
 			wg.Go(func() { f.landed <- s.fly(ctx, abandoned, f) })
 		}
 		if err := s.commit(ctx, flights[next]); err != nil {
-			return err
+			return s.crowded(err, launched > 1 && ahead > 1)
 		}
 		loads -= len(txns[next].Loads)
 	}

@@ -17,6 +17,7 @@ import (
 func (w *Worker) Report() job.Report {
 	p, failure := w.monitor.read(w.spec.StallAfter)
 	report := job.Report{Settled: p.settled, SourceMillis: p.millis, Attempted: p.attempted}
+	report.Throttle = w.pacer.sign.Read(time.Now())
 	if failure != nil {
 		report.Failure = *failure
 	}
@@ -50,7 +51,7 @@ func (e *Engine) status(ctx context.Context, j job.Job, live job.Report) (*plan.
 	if live.Unattended {
 		status.Health = job.HealthStalled
 	} else if status.State == job.Running {
-		status.Node = j.Node
+		status.Node, status.Throttled = j.Node, live.Throttle
 	}
 	return state, status, nil
 }

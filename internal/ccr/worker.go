@@ -48,6 +48,7 @@ type Worker struct {
 	noSubTxns bool
 	skippedAt time.Time // when a replica left out of a commit was last reported
 	auditor   auditor
+	pacer     pacer
 	undated   map[int64]time.Time // when each waiting record that has no time was first seen
 }
 
@@ -74,13 +75,15 @@ func (e *Engine) Start(ctx context.Context, j job.Job) *Worker {
 
 func (e *Engine) newWorker(j job.Job) *Worker {
 	j = e.tuned(j)
-	return &Worker{
+	w := &Worker{
 		engine: e, job: j, spec: j.Spec.WithDefaults(), log: e.log.With("job", j.Spec.Name),
 		clusters: e.connect(j.Spec), done: make(chan struct{}),
 		copiers: map[int64]*copier{}, copyEnded: make(chan struct{}, 1),
 		undated: map[int64]time.Time{},
 		lost:    map[plan.LostVersion]bool{}, maxLoads: maxLoads, noSubTxns: j.Spec.NoSubTransactions,
 	}
+	w.pacer.limit(j)
+	return w
 }
 
 // Stop interrupts the worker, and returns once it has settled the step that it was in.

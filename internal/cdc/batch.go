@@ -65,7 +65,7 @@ func (s *session) batchDue() bool {
 	case s.cursor.inTxn:
 		return false
 	case s.unsent:
-		return waited >= s.spec.CDC.BatchInterval
+		return waited >= s.batchInterval()
 	default:
 		return s.cursor.position != s.state.Position && waited >= idleCheckpoint
 	}
@@ -87,7 +87,7 @@ func (s *session) cutChunks(ctx context.Context) {
 	waiting := slices.DeleteFunc(slices.Clone(s.copying), func(l *lane) bool { return l.copier.loaded() == 0 })
 	if len(waiting) == 0 {
 		return
-	} else if s.unsent && time.Since(s.cutAt) > 2*s.spec.CDC.BatchInterval { // chunks have kept it waiting
+	} else if s.unsent && time.Since(s.cutAt) > 2*s.batchInterval() { // chunks have kept it waiting
 		s.cut(ctx)
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"time"
 
 	"github.com/dorisync/dorisync/internal/cdc/plan"
 	"github.com/dorisync/dorisync/internal/cdc/source"
@@ -36,6 +37,7 @@ func (s *session) startChunk(ctx context.Context, l *lane) {
 		loaded, err := w.finish(err)
 		return func() {
 			next.loaded, next.load, next.lines = true, loaded, w.lines
+			s.pacer.rows.Spend(time.Now(), w.lines.Rows)
 			if s.monitor.succeed(l.table.Number); w.bytes > 0 {
 				c.rows = int(min(max(chunkBytes*w.lines.Rows/w.bytes, 1), int64(s.spec.CDC.ChunkRows)))
 			}

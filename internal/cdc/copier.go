@@ -95,7 +95,7 @@ func (s *session) background(ctx context.Context, l *lane, work func(context.Con
 
 // startCopies keeps as many chunks under way as the job may, the oldest table's first.
 func (s *session) startCopies(ctx context.Context) {
-	room := s.spec.CDC.Parallelism
+	room := s.chunksAtOnce()
 	for _, l := range s.copying {
 		room -= len(l.copier.chunks)
 	}
@@ -123,7 +123,7 @@ func (s *session) startCopies(ctx context.Context) {
 
 func (s *session) askRange(ctx context.Context, l *lane) {
 	c := l.copier
-	def, after, rows, watched := l.table.Source, c.next, c.rows, c.watched || !s.state.Streams()
+	def, after, rows, watched := l.table.Source, c.next, s.chunkRows(c.rows), c.watched || !s.state.Streams()
 	c.asking = true
 	s.background(ctx, l, func(ctx context.Context) (func(), error) {
 		if !watched {
@@ -154,7 +154,7 @@ func (s *session) askHead(ctx context.Context, l *lane) {
 
 // finishCopies puts the copies to use that hold nothing newer than the stream.
 func (s *session) finishCopies(ctx context.Context) error {
-	if s.unsent && time.Since(s.finishedAt) < s.spec.CDC.BatchInterval { // it costs every table a load
+	if s.unsent && time.Since(s.finishedAt) < s.batchInterval() { // it costs every table a load
 		return nil
 	}
 	var whole []*plan.Table

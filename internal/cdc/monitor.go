@@ -74,7 +74,7 @@ func (w *Worker) Report() job.Report {
 	m := &w.monitor
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	report := job.Report{Position: string(m.position)}
+	report := job.Report{Position: string(m.position), Throttle: w.pacer.sign.Read(time.Now())}
 	if !m.time.IsZero() {
 		report.SourceMillis = m.time.UnixMilli()
 	}

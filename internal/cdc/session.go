@@ -42,6 +42,7 @@ type session struct {
 	copying  []*lane
 	buffered int // bytes in the lanes
 	unsent   bool
+	unpaid   int64 // changes of the page in hand, for the rate limit
 
 	landing chan func() error // nil unless a batch is under way
 	cutAt   time.Time
@@ -106,8 +107,9 @@ func (s *session) run(ctx context.Context) (err error) {
 	defer timer.Stop()
 	for err == nil {
 		if err = s.tend(ctx); err == nil {
-			timer.Reset(s.slack())
-			err = s.await(ctx, timer.C)
+			owed := s.pacer.owed()
+			timer.Reset(s.slack(owed))
+			err = s.await(ctx, timer.C, owed == 0)
 		}
 	}
 	return err
@@ -133,6 +135,7 @@ func (s *session) tend(ctx context.Context) error {
 		}
 	}
 	s.dispatch(ctx)
+	s.showPace()
 	return nil
 }
 
@@ -153,17 +156,21 @@ func (s *session) dispatch(ctx context.Context) {
 }
 
 // slack is how long the session may wait for something to happen.
-func (s *session) slack() time.Duration {
+func (s *session) slack(owed time.Duration) time.Duration {
+	slack := idleCheckpoint / 4
 	if s.unsent && s.landing == nil && !s.cursor.inTxn {
-		return time.Until(s.cutAt.Add(s.spec.CDC.BatchInterval))
+		slack = time.Until(s.cutAt.Add(s.batchInterval()))
 	}
-	return idleCheckpoint / 4
+	if owed > 0 {
+		return min(slack, owed)
+	}
+	return slack
 }
 
-// await reads no further while the lanes are full, so a slow target slows the reader.
-func (s *session) await(ctx context.Context, timeout <-chan time.Time) error {
+// await reads no further while the lanes are full, so a slow target slows the reader. So does the rate limit.
+func (s *session) await(ctx context.Context, timeout <-chan time.Time, mayRead bool) error {
 	var pages <-chan *source.Page
-	if s.reader != nil && s.buffered < batchBytes {
+	if s.reader != nil && s.buffered < batchBytes && mayRead {
 		pages = s.reader.pages
 	}
 	select {

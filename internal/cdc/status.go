@@ -36,7 +36,7 @@ func (e *Engine) Status(ctx context.Context, j job.Job, live job.Report) (job.St
 	if live.Unattended {
 		status.Health = job.HealthStalled
 	} else if status.State == job.Running {
-		status.Node = j.Node
+		status.Node, status.Throttled = j.Node, live.Throttle
 	}
 	return status, nil
 }
@@ -117,6 +117,9 @@ func (e *Engine) isBehind(ctx context.Context, src source.Source, j job.Job, liv
 	head, err := src.Head(ctx)
 	if err != nil || src.Reached(source.Position(status.Stream.Position), head) {
 		return false, err
+	}
+	if status.Throttled.Cause == job.ByRateLimit { // it may not even be reading
+		return true, nil
 	}
 	for deadline := time.Now().Add(catchUpPatience); status.State == job.Running && status.Error == nil && time.Now().Before(deadline); {
 		if err := doris.Sleep(ctx, idleCheckpoint/20); err != nil {

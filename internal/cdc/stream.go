@@ -162,7 +162,8 @@ func (s *session) consume(ctx context.Context, page *source.Page) error {
 			s.dispatch(ctx)
 		}
 	}
-	s.cursor.torn = false
+	s.pacer.rows.Spend(time.Now(), s.unpaid) // only now, so that chunks have had their turn
+	s.cursor.torn, s.unpaid = false, 0
 	r.recycle(page)
 	return nil
 }
@@ -197,7 +198,7 @@ func (s *session) take(ctx context.Context, e *source.Event) error {
 
 func (s *session) write(ctx context.Context, l *lane, e *source.Event) error {
 	grown, err := l.write(e.Before, e.After)
-	s.buffered, s.unsent = s.buffered+grown, true
+	s.buffered, s.unsent, s.unpaid = s.buffered+grown, true, s.unpaid+1
 	if err != nil {
 		return s.alter(ctx, func() { s.blame(l.table, "", err) })
 	}

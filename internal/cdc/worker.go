@@ -35,6 +35,7 @@ type Worker struct {
 	log     *slog.Logger
 	target  *doris.Cluster
 	monitor monitor
+	pacer   pacer
 	serial  atomic.Int64
 
 	stop context.CancelFunc
@@ -70,10 +71,12 @@ func (e *Engine) Start(term context.Context, j job.Job) *Worker {
 }
 
 func (e *Engine) newWorker(j job.Job) *Worker {
-	return &Worker{
+	w := &Worker{
 		engine: e, job: j, spec: j.Spec.WithDefaults(), log: e.log.With("job", j.Spec.Name),
 		target: e.target(j.Spec.Target), done: make(chan struct{}),
 	}
+	w.pacer.rows.PerSecond = j.Spec.MaxRowsPerSecond
+	return w
 }
 
 // Stop interrupts the worker, and returns once it has settled the step that it was in.
@@ -126,6 +129,7 @@ func (w *Worker) run(ctx context.Context) (fenced bool) {
 // fail shows an error, and returns how long to wait before the next attempt.
 func (w *Worker) fail(ctx context.Context, what int64, err error) time.Duration {
 	metrics.Job(w.job.Spec.Name).Failed(err)
+	w.pacer.learn(err)
 	failure, news := w.monitor.fail(what, err)
 	if news && ctx.Err() == nil {
 		event := job.Event{Time: time.Now().UTC(), Kind: "error", Message: failure.Message}

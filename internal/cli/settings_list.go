@@ -23,6 +23,7 @@ var commonSettings = []setting{
 	{"replication-allocation", "", asText, jobUses, "place their replicas by `TAGS`, such as 'tag.location.default: 3'"},
 	{"reconcile-interval", "", asText, jobUses, "`TIME` between two comparisons of the catalogs (5s; 1m for MySQL)"},
 	{"stall-after", "", asText, jobUses, "`TIME` for which the job may fail before it is stalled (30s)"},
+	{"max-rows-per-second", "", asNumber, jobUses, "send the target at most `N` rows a second, on average; 0 for no limit"},
 }
 
 var cdcSettings = []setting{
@@ -55,6 +56,7 @@ var dorisSettings = []setting{
 	{"sub-transactions", "", asSwitch, jobUses, "from Doris: =false carries a backlog one load at a time"},
 	{"single-replica-ingest", "", asSwitch, jobUses, "from Doris: one replica downloads each rowset, and passes it on"},
 	{"reuse-binlog-label", "", asSwitch, jobUses, "from Doris: give the target's transactions the source's labels"},
+	{"max-loads-per-second", "", asNumber, jobUses, "from Doris: apply at most `N` loads a second, on average; 0 for no limit"},
 	{"copy-batch-tables", "", asNumber, jobUses, "from Doris: back up `N` tables at a time (100)"},
 }
 

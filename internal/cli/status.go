@@ -76,6 +76,9 @@ func factsOf(s job.Status) (facts [][2]string) {
 	if s.Error != nil {
 		add("Error", "%s (since %s)", s.Error.Message, localTime(s.Error.Since))
 	}
+	if t := s.Throttled; t.Cause != "" {
+		add("Throttled", "%s (since %s)", t.Message, localTime(t.Since))
+	}
 	facts = append(facts, holdbackFacts(s.Holdback)...)
 	if fact := cutoverFact(s); fact != "" {
 		add("Cutover", "%s", fact)

@@ -74,6 +74,8 @@ func reverseSpec(spec job.Spec, name string, state *plan.State, sources map[int6
 	// It finds its tables in place, and whatever else the old source has is not its to displace.
 	back.AllowTableExists, back.CleanTarget = false, false
 	back.Delay, back.StopAt = 0, job.StopAt{} // it has to catch up, for the switchover back
+	// The rates were chosen for the other cluster.
+	back.MaxRowsPerSecond, back.MaxLoadsPerSecond = 0, 0
 	back.ReplicationNum, back.ReplicationAllocation = 0, ""
 	if spec.Allocation() != "" {
 		back.ReplicationAllocation = commonest(state, sources, "replication_allocation")

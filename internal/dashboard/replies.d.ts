@@ -59,6 +59,7 @@ interface Status {
   tables: Table[] | null;
   events: { time: string; kind: string; table?: string; message: string }[] | null;
   held: Held;
+  throttled?: { message: string };
   holdback?: { delay_seconds?: number; stop_at?: string };
   stream?: { position: string; retained_bytes?: number };
   verified?: Verified;

@@ -46,19 +46,23 @@ func backendSetting(ctx context.Context, b Backend, key string) (string, error) 
 
 // backendConfig returns the name, the type and the value of each setting.
 func backendConfig(ctx context.Context, b Backend, query string) (settings [][]string, _ error) {
-	url := fmt.Sprintf("http://%s/api/show_config%s", b.HTTP, query)
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
+	err := backendJSON(ctx, b, "/api/show_config"+query, &settings)
+	return settings, err
+}
+
+// backendJSON reads a page that a BE shows without a login.
+func backendJSON(ctx context.Context, b Backend, path string, answer any) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://%s%s", b.HTTP, path), http.NoBody)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	res, err := directHTTP.Do(req)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer res.Body.Close()
 	if res.StatusCode != http.StatusOK {
-		return nil, errors.New(res.Status)
+		return errors.New(res.Status)
 	}
-	err = json.NewDecoder(io.LimitReader(res.Body, 1<<20)).Decode(&settings)
-	return settings, err
+	return json.NewDecoder(io.LimitReader(res.Body, 32<<20)).Decode(answer) // a full tablet lists some 100 bytes a rowset
 }

@@ -34,6 +34,8 @@ var (
 	ErrDenied          = errors.New("the account lacks a privilege")
 	ErrAborted         = errors.New("the load was aborted")
 	ErrNoTwoPhase      = errors.New("the table takes no two-phase loads")
+	ErrTooManyTxns     = errors.New("too many transactions are open")
+	ErrTooManyVersions = errors.New("a tablet has too many versions")
 	// ErrRejected means that repeating a load cannot help, until its rows or its table are changed.
 	ErrRejected = errors.New("the load was rejected")
 
@@ -62,6 +64,8 @@ var phrases = []struct {
 	{ErrIndexIsBuilding, []string{"has been built specified index"}},
 	{ErrTooFewBackends, []string{"failed to find enough backend", "number of available backends"}},
 	{ErrNoTwoPhase, []string{"2pc is unsupported"}},
+	{ErrTooManyTxns, []string{"current running txns on db", "current committed txns on table"}},
+	{ErrTooManyVersions, []string{"[e-235]", "failed to init rowset builder. version count"}},
 	{ErrDenied, []string{"access denied", "command denied"}},
 	{errNoThread, []string{"unknown thread id"}},
 	{ErrTemporary, []string{

@@ -32,6 +32,8 @@ type Report struct {
 	// Attempted is the record that the worker last began on.
 	Attempted int64   `json:"attempted,omitempty"`
 	Failure   Failure `json:"failure,omitzero"`
+	// Throttle is Status.Throttled.
+	Throttle Throttle `json:"throttle,omitzero"`
 	// Unattended says that the job should have a worker, and has none.
 	Unattended bool `json:"-"`
 }

@@ -36,6 +36,10 @@ type Spec struct {
 	Delay  time.Duration `json:"delay,omitempty"`
 	StopAt StopAt        `json:"stop_at,omitzero"`
 
+	// MaxRowsPerSecond and MaxLoadsPerSecond bound what the job sends, on average. Zero is no limit.
+	MaxRowsPerSecond  int `json:"max_rows_per_second,omitempty"`
+	MaxLoadsPerSecond int `json:"max_loads_per_second,omitempty"`
+
 	CopyBatchTables   int           `json:"copy_batch_tables,omitempty"`
 	ReconcileInterval time.Duration `json:"reconcile_interval,omitempty"`
 	StallAfter        time.Duration `json:"stall_after,omitempty"`

@@ -33,6 +33,8 @@ type Status struct {
 	Recopies        Recopies      `json:"recopies"`
 	// Held is what the job has in the ledger.
 	Held Held `json:"held"`
+	// Throttled is zero unless the job is sparing its target.
+	Throttled Throttle `json:"throttled,omitzero"`
 	// Holdback is nil for a job with neither a delay nor a mark.
 	Holdback *Holdback `json:"holdback,omitempty"`
 	// Stream is nil for a job between two Doris clusters.

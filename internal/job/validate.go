@@ -57,7 +57,7 @@ func (s Spec) Validate() error {
 	if err := cmp.Or(s.Source.validateAs("src", thrift), s.Target.validateAs("dest", thrift)); err != nil {
 		return err
 	}
-	if err := cmp.Or(s.validateCDC(), s.validateOptions(), s.validateDelay(), s.Verify.validate()); err != nil {
+	if err := cmp.Or(s.validateCDC(), s.validateOptions(), s.validateDelay(), s.validateRates(), s.Verify.validate()); err != nil {
 		return &InvalidError{Problem: err.Error()}
 	}
 	return nil

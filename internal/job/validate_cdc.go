@@ -52,6 +52,7 @@ func (s Spec) refuseForeignOptions() error {
 		{"reuse_binlog_label", doris, s.ReuseLabels},
 		{"sub_transactions", doris, s.NoSubTransactions},
 		{"single_replica_ingest", doris, s.SingleReplicaIngest},
+		{"max_loads_per_second", doris, s.MaxLoadsPerSecond != 0},
 		{"copy_batch_tables", doris, s.CopyBatchTables != plain.CopyBatchTables},
 		{"the source's host_mapping", doris, len(s.Source.HostMapping) > 0},
 		{"the source's rpc_port", doris, s.Source.RPCPort != 0},

@@ -101,9 +101,10 @@ func forgetCommand(p *plan, a *args) action {
 func configureCommand(p *plan, a *args) action {
 	settings := agent.Settings{AsyncIngest: a.flag("async-ingest"), SingleReplicaIngest: a.flag("single-replica-ingest"), DisableBinlog: a.flag("no-binlog")}
 	settings.SwallowBitmapFailure = a.flag("swallow-bitmap-failure")
+	settings.NoCompaction, settings.MaxVersions = a.flag("no-compaction"), a.intOption("max-versions", 0)
 	where := p.selection(a.side(), a)
 	if where.table != "" {
-		a.fail("want async-ingest, single-replica-ingest, swallow-bitmap-failure or no-binlog, not %q", where.table)
+		a.fail("want async-ingest, single-replica-ingest, swallow-bitmap-failure, no-compaction, max-versions=N or no-binlog, not %q", where.table)
 	}
 	return func(ctx context.Context, r *run) error {
 		return where.each(ctx, r, func(be agent.Client, _ agent.Scope) error {

@@ -60,6 +60,8 @@ type Loader struct {
 	// Admits, unless it is nil, can keep a version back. Held is set if that stops the first record.
 	Admits func(SourceVersion) bool
 	Held   *SourceVersion
+	// Allows, unless it is nil, is asked about each record's loads in turn, and can end the plan before them.
+	Allows func(*Txn) bool
 
 	planned map[*Partition]int64 // versions after the transactions so far
 }
@@ -89,7 +91,7 @@ func (s *State) LoadedTables(records []binlog.Record) []*Table {
 type obstacle func()
 
 // Plan returns the transactions for as many of the records as can be loaded, and how many
-// those are. If that is none, it has dealt with what stands in the way of the first.
+// those are. If that is none, it has dealt with what stands in the way of the first, or was not allowed it.
 func (l *Loader) Plan(records []binlog.Record) (txns []*Txn, taken int) {
 	l.planned = map[*Partition]int64{}
 	txn := &Txn{}
@@ -98,7 +100,7 @@ func (l *Loader) Plan(records []binlog.Record) (txns []*Txn, taken int) {
 		if remedy != nil && taken == 0 {
 			remedy()
 			return nil, 0
-		} else if remedy != nil {
+		} else if remedy != nil || l.Allows != nil && !l.Allows(next) {
 			break
 		}
 		if !l.fits(txn, next) {

@@ -64,7 +64,7 @@ function copyProgress(tables) {
  * @param {Status} status
  * @param {Settings | undefined} settings
  */
-function facts(line, { binlog_expires_in_seconds: expiresIn, holdback, stream, held, commit_seq }, settings) {
+function facts(line, { binlog_expires_in_seconds: expiresIn, holdback, throttled, stream, held, commit_seq }, settings) {
   const place = (/** @type {string | undefined} */ url) => url && h("span", { title: url }, url.replace(/^\w+:\/\/([^/]*@)?|\?.*/g, ""));
   /** @type {[string, Child][]} */
   const all = [
@@ -72,6 +72,7 @@ function facts(line, { binlog_expires_in_seconds: expiresIn, holdback, stream, h
     ["Last change applied", line.source_time && age(line.source_time)],
     ["Delay", holdback?.delay_seconds ? duration(holdback.delay_seconds) : null],
     ["Stops at", holdback?.stop_at],
+    ["Throttled", throttled?.message],
     ["Binlog left", expiresIn !== null && duration(expiresIn)],
     ["WAL retained", stream?.retained_bytes !== undefined && bytes(stream.retained_bytes)],
     [`From ${sourceName(line.kind)}`, place(settings?.from)],

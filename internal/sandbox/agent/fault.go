@@ -102,6 +102,10 @@ type Settings struct {
 	SwallowBitmapFailure bool `json:"swallow_bitmap_failure"`
 	// DiscardLoads is for benchmarks: a Stream Load's lines are counted as they come, and it commits without rows.
 	DiscardLoads bool `json:"discard_loads"`
+	// NoCompaction has /api/compaction/show list a rowset for each version. MaxVersions is shown as
+	// max_tablet_version_num, or else 2000. Neither has a load refused.
+	NoCompaction bool `json:"no_compaction"`
+	MaxVersions  int  `json:"max_versions"`
 }
 
 // Stats is what a BE holds and has done, for the tablets of a Scope.

@@ -261,6 +261,7 @@ func (p *process) httpRoutes() http.Handler {
 	mux.HandleFunc("GET /api/_binlog/_download", p.far(p.serveBinlog))
 	mux.HandleFunc("GET /api/_tablet/_download", p.far(p.serveSnapshot))
 	mux.HandleFunc("GET /api/show_config", p.far(p.showConfig))
+	mux.HandleFunc("GET /api/compaction/show", p.far(p.showCompaction))
 	mux.HandleFunc("GET /api/health", p.far(health))
 	mux.HandleFunc("PUT /api/{db}/{table}/_stream_load", p.far(p.serveStreamLoad))
 	mux.HandleFunc("PUT /api/{db}/{table}/_stream_load_2pc", p.far(p.serveTwoPhase))

@@ -168,6 +168,7 @@ func (p *process) showConfig(w http.ResponseWriter, r *http.Request) {
 	items := [][]string{
 		{"enable_feature_binlog", "bool", strconv.FormatBool(!settings.DisableBinlog), "false"},
 		{"ingest_binlog_work_pool_size", "int32_t", workers, "false"},
+		{"max_tablet_version_num", "int32_t", strconv.Itoa(cmp.Or(settings.MaxVersions, 2000)), "true"},
 	}
 	if name := r.URL.Query().Get("conf_item"); name != "" {
 		items = slices.DeleteFunc(items, func(item []string) bool { return item[0] != name })
