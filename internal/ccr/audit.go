@@ -28,14 +28,17 @@ const (
 
 // auditor is when and where the next audit looks.
 type auditor struct {
-	next     time.Time
-	suspects map[string]bool
+	// next is due, unless a tick or a hurry has brought it forward.
+	next, due time.Time
+	suspects  map[string]bool
 	// The definitions of the tables with ids after from were read last, up to the id through.
 	from, through int64
 	// backends are those that have been seen to keep a binlog, by side and id.
 	backends map[[2]any]bool
 	view     string // the last whose definition was read
-	restore  string // the job's newest that has been seen to end
+	// restoreID is the job's newest restore that has been seen to end.
+	restoreID int64
+	defined   time.Time // when a round last read a table job's definitions
 }
 
 func (a *auditor) hurry(within time.Duration) {
@@ -47,21 +50,39 @@ func (a *auditor) hurry(within time.Duration) {
 // audit looks, on a timer, for what the binlog does not tell.
 func (s *session) audit(ctx context.Context) error {
 	if !time.Now().Before(s.auditor.next) {
-		started := time.Now()
-		if err := s.beginAudit(ctx); err != nil {
+		took, err := s.beginAudit(ctx)
+		if err != nil {
 			return err
 		}
-		s.auditor.next = time.Now().Add(max(s.spec.ReconcileInterval, auditShare*time.Since(started)))
+		s.auditor.due = time.Now().Add(max(s.spec.ReconcileInterval, auditShare*took))
+		if s.auditor.next = s.auditor.due; s.rounds.shared() {
+			s.auditor.next = s.rounds.tickBy(s.auditor.due)
+		}
 	}
 	if suspects, concluded := s.state.ConcludeAudit(); concluded {
 		if s.auditor.suspects = suspects; len(suspects) > 0 || s.state.Unverified {
+			if s.rounds != nil {
+				s.auditor.next = s.auditor.due // a tick may be too soon for the source to have logged a change
+			}
 			s.auditor.hurry(confirmAfter)
 		}
 	}
 	return nil
 }
 
-func (s *session) beginAudit(ctx context.Context) error {
+// beginAudit returns how long its calls took.
+func (s *session) beginAudit(ctx context.Context) (time.Duration, error) {
+	if seen, err := s.auditShared(ctx); err != nil {
+		return 0, err
+	} else if seen != nil {
+		return seen.took, nil
+	}
+	started := time.Now()
+	err := s.auditAlone(ctx)
+	return time.Since(started), err
+}
+
+func (s *session) auditAlone(ctx context.Context) error {
 	for _, look := range []func(context.Context) error{s.notePresent, s.auditClusters, s.auditTxns, s.auditRestores, s.auditViews} {
 		if err := look(ctx); err != nil {
 			return err
@@ -172,19 +193,11 @@ func definitions(ctx context.Context, c *doris.Cluster, database string, names m
 
 // auditClusters notes the FEs of both sides, and warns of settings that break replication.
 func (s *session) auditClusters(ctx context.Context) error {
-	var warning string
-	for _, c := range []*doris.Cluster{s.source, s.target} {
-		if err := c.Refresh(ctx); err != nil {
-			return err
-		}
-		backends, err := c.Backends(ctx)
-		if err != nil {
-			return err
-		}
-		warning = cmp.Or(warning, s.auditBackends(ctx, c, backends))
+	backends, err := s.listNodes(ctx)
+	if err != nil {
+		return err
 	}
-	s.state.SourceFrontends, s.state.TargetFrontends = s.source.Frontends(), s.target.Frontends()
-	s.state.SourceMaster, s.state.TargetMaster = s.source.ListedMaster(), s.target.ListedMaster()
+	warning := s.noteNodes(ctx, backends)
 	if !s.spec.IsTableJob() {
 		properties, err := s.source.DatabaseProperties(ctx, s.spec.Source.Database)
 		if err != nil {
@@ -196,6 +209,24 @@ func (s *session) auditClusters(ctx context.Context) error {
 	}
 	s.state.Warn(warning)
 	return nil
+}
+
+// listNodes has both sides list their FEs anew, and returns the source's BEs and the target's.
+func (c clusters) listNodes(ctx context.Context) (backends [2]map[int64]doris.Backend, err error) {
+	for i, side := range []*doris.Cluster{c.source, c.target} {
+		if err := side.Refresh(ctx); err != nil {
+			return backends, err
+		} else if backends[i], err = side.Backends(ctx); err != nil {
+			return backends, err
+		}
+	}
+	return backends, nil
+}
+
+func (s *session) noteNodes(ctx context.Context, backends [2]map[int64]doris.Backend) (warning string) {
+	s.state.SourceFrontends, s.state.TargetFrontends = s.source.Frontends(), s.target.Frontends()
+	s.state.SourceMaster, s.state.TargetMaster = s.source.ListedMaster(), s.target.ListedMaster()
+	return cmp.Or(s.auditBackends(ctx, s.source, backends[0]), s.auditBackends(ctx, s.target, backends[1]))
 }
 
 // auditBackends checks each BE once it is alive, which a dead one was not when the job was made.

@@ -15,7 +15,7 @@ import (
 	"github.com/dorisync/dorisync/internal/store"
 )
 
-// Engine runs jobs, and holds what they share: connections, binlog feeds, and each
+// Engine runs jobs, and holds what they share: connections, binlog feeds, audits, and each
 // database's one slot for backups and restores.
 type Engine struct {
 	// Secrets resolves the jobs' password references. It is set before the first job starts.
@@ -29,6 +29,7 @@ type Engine struct {
 	clusters shared[*doris.Cluster]
 	feeds    shared[*feed.Feed]
 	slots    shared[*slot]
+	rounds   shared[*rounds]
 	holds    shared[*holds] // by job id
 }
 

@@ -151,11 +151,16 @@ func (s *session) listSource(ctx context.Context) (*doris.Catalog, error) {
 	if !s.spec.IsTableJob() {
 		return s.source.Catalog(ctx, s.spec.Source.Database)
 	}
+	return s.source.TablesByName(ctx, s.spec.Source.Database, s.followedNames()...)
+}
+
+// followedNames are the name that a table job was given, and the one that its table has now.
+func (s *session) followedNames() []string {
 	names := []string{s.spec.Source.Table}
 	if follows := s.state.Follows; follows != "" && follows != names[0] {
 		names = append(names, follows)
 	}
-	return s.source.TablesByName(ctx, s.spec.Source.Database, names...)
+	return names
 }
 
 // noteClashes lists, before anything is copied, the target's tables that will be displaced.

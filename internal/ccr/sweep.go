@@ -71,12 +71,12 @@ func (s *session) disown(ctx context.Context) error {
 // so it would hold the database's slot, and block the partitions that it names, for a day.
 func (s *session) auditRestores(ctx context.Context) error {
 	restores, err := s.target.Transfers(ctx, doris.Restore, s.spec.Target.Database, labelPrefix(s.job))
-	if len(restores) == 0 || restores[len(restores)-1].Label == s.auditor.restore {
+	if len(restores) == 0 || restores[len(restores)-1].ID == s.auditor.restoreID {
 		return err
 	}
 	last := restores[len(restores)-1]
 	if !last.Running() {
-		s.auditor.restore, s.state.Misaligned = last.Label, true // it may have left a table to sweep
+		s.auditor.restoreID, s.state.Misaligned = last.ID, true // it may have left a table to sweep
 		return nil
 	}
 	entries, err := s.engine.store.Ledger(ctx, s.job.ID)

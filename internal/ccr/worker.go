@@ -34,6 +34,7 @@ type Worker struct {
 	monitor monitor
 	labels  atomic.Int64
 	holds   *holds
+	rounds  *rounds // nil unless it is a table job
 
 	stop   context.CancelFunc
 	done   chan struct{}
@@ -64,6 +65,11 @@ func (e *Engine) Start(ctx context.Context, j job.Job) *Worker {
 		defer releaseHolds()
 		defer w.holds.workers.Add(-1)
 		defer w.release()
+		if w.spec.IsTableJob() {
+			var leave func()
+			w.rounds, leave = e.enrol(w.spec, w.clusters)
+			defer leave()
+		}
 		w.beside.Go(func() { w.renew(ctx) })
 		w.run(ctx)
 		w.stop()
@@ -190,7 +196,9 @@ func (w *Worker) clearOrphans(ctx context.Context) {
 
 // labelPrefix starts every label of a job. Names stay out of labels, so that no name can
 // make one too long or illegal.
-func labelPrefix(j job.Job) string { return "dorisync_" + j.ID + "_" }
+func labelPrefix(j job.Job) string { return labelStart + j.ID + "_" }
+
+const labelStart = "dorisync_"
 
 // unique returns a text that the job has never used before.
 func (w *Worker) unique() string {
