@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"log"
@@ -9,6 +10,7 @@ import (
 	"os/exec"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,23 +31,37 @@ const (
 
 // A cdcWork fills a table of a source, for a job to copy or to stream.
 type cdcWork struct {
-	title   string
-	columns string
-	rows    int
+	name, title string
+	columns     string
+	rows        int
 	// values are a row's, from its number n.
-	values   string
-	streamed bool
+	values string
+	stored bool // the BE keeps the rows, and does not only count them
+	run    func(context.Context, *cdcRig) (cdcResult, error)
 }
 
 func (c config) cdcWorks() []cdcWork {
+	const (
+		columns = "customer INT, amount DECIMAL(12, 2), ratio DOUBLE PRECISION, flag SMALLINT, day DATE, placed TIMESTAMP(6) NULL, code CHAR(8), name VARCHAR(40), note TEXT"
+		values  = "n % 100000, (n % 1000000) / 100.0, n / 7.0, n % 2, DATE '2024-02-29', TIMESTAMP '2024-02-29 12:34:56.789012', " +
+			"CONCAT('c', n % 1000), CONCAT('customer number ', n), CONCAT('a note on order ', n, ', of no great length')"
+	)
 	return []cdcWork{{
-		title: fmt.Sprintf("Copy %d rows of 10 mixed columns", c.rows), rows: c.rows,
-		columns: "customer INT, amount DECIMAL(12, 2), ratio DOUBLE PRECISION, flag SMALLINT, day DATE, placed TIMESTAMP(6) NULL, code CHAR(8), name VARCHAR(40), note TEXT",
-		values: "n % 100000, (n % 1000000) / 100.0, n / 7.0, n % 2, DATE '2024-02-29', TIMESTAMP '2024-02-29 12:34:56.789012', " +
-			"CONCAT('c', n % 1000), CONCAT('customer number ', n), CONCAT('a note on order ', n, ', of no great length')",
+		name: "copy", title: fmt.Sprintf("Copy %d rows of 10 mixed columns", c.rows), rows: c.rows,
+		columns: columns, values: values,
+		run: func(ctx context.Context, r *cdcRig) (cdcResult, error) { return r.copyTable(ctx) },
 	}, {
-		title: fmt.Sprintf("Stream one transaction of %d MB", c.transactionMB), rows: c.transactionMB * 1e6 / paddedBytes, streamed: true,
+		name: "transaction", title: fmt.Sprintf("Stream one transaction of %d MB", c.transactionMB), rows: c.transactionMB * 1e6 / paddedBytes,
 		columns: "padding TEXT", values: fmt.Sprintf("REPEAT('x', %d)", paddedBytes),
+		run: func(ctx context.Context, r *cdcRig) (cdcResult, error) { return r.streamTransaction(ctx) },
+	}, {
+		name: "stream", title: fmt.Sprintf("Stream a backlog of %d rows of 10 mixed columns", c.streamRows), rows: c.streamRows,
+		columns: columns, values: values,
+		run: func(ctx context.Context, r *cdcRig) (cdcResult, error) { return r.drainLog(ctx) },
+	}, {
+		name: "lag", title: fmt.Sprintf("Commit-to-visible lag at %d rows/s", c.rowsPerSecond), rows: int(c.lagFor.Seconds() * float64(c.rowsPerSecond)),
+		columns: columns, values: values, stored: true,
+		run: func(ctx context.Context, r *cdcRig) (cdcResult, error) { return r.lag(ctx, c.rowsPerSecond) },
 	}}
 }
 
@@ -59,26 +75,27 @@ func (w cdcWork) fill() (statements []string) {
 	return statements
 }
 
-// runCDC measures each work on each kind of source, into a BE that only counts the rows.
+// runCDC measures each work on each kind of source.
 func (c config) runCDC(ctx context.Context, binary string) error {
-	table := "| Work | Source | Rows/s | CPU a million rows | Loaded | Peak resident memory |\n|---|---|---|---|---|---|\n"
+	table := "| Work | Source | Rows/s | CPU a million rows | Stand-ins' | Loaded | Peak resident memory | |\n|---|---|---|---|---|---|---|---|\n"
 	var over error
 	for _, kind := range strings.Split(c.sources, ",") {
 		server, err := dbserver.Start(ctx, dbserver.Kind(kind))
 		if err != nil {
 			return err
 		}
-		for _, w := range c.cdcWorks() {
+		for _, w := range slices.DeleteFunc(c.cdcWorks(), func(w cdcWork) bool { return c.skips(w.name) }) {
 			log.Printf("%s: %s", kind, w.title)
-			res, err := measureCDC(ctx, server, w, dorisync(binary, 0))
+			res, err := measureCDC(ctx, server, w, c.dorisync(binary))
 			if err != nil {
 				return errors.Join(fmt.Errorf("%s, %s: %w", kind, w.title, err), server.Close())
 			} else if res.peak > memoryLimit {
 				over = fmt.Errorf("%s, %s: the daemon took more than %d MB", kind, w.title, memoryLimit>>20)
 			}
 			line := row{
-				w.title, kind, fmt.Sprintf("%.0f", float64(w.rows)/res.elapsed.Seconds()), seconds(res.cpu * 1e6 / float64(w.rows)),
-				fmt.Sprintf("%d MB", res.bytes/1e6), fmt.Sprintf("%d MB", res.peak/1e6),
+				w.title, kind, fmt.Sprintf("%.0f", float64(w.rows)/res.elapsed.Seconds()),
+				seconds(res.cpu.replicator * 1e6 / float64(w.rows)), seconds(res.cpu.standIns * 1e6 / float64(w.rows)),
+				fmt.Sprintf("%d MB", res.bytes/1e6), fmt.Sprintf("%d MB", res.peak/1e6), res.remark(w.rows),
 			}.String()
 			log.Print(line)
 			table += line
@@ -93,65 +110,133 @@ func (c config) runCDC(ctx context.Context, binary string) error {
 
 type cdcResult struct {
 	elapsed     time.Duration
-	cpu         float64
+	peer        time.Duration   // pg_recvlogical's time, if it ran
+	lags        []time.Duration // of each transaction, at a steady rate
+	cpu         cpu
 	bytes, peak int64
 }
 
-// measureCDC times a copy from the job's creation, and a transaction from its commit.
-func measureCDC(ctx context.Context, server *dbserver.Server, w cdcWork, r replicator) (res cdcResult, err error) {
+func (r cdcResult) remark(rows int) string {
+	switch {
+	case r.lags != nil:
+		return result{lags: r.lags}.String()
+	case r.peer > 0:
+		return fmt.Sprintf("%.0f%% of pg_recvlogical's %.0f rows/s", 100*r.peer.Seconds()/r.elapsed.Seconds(), float64(rows)/r.peer.Seconds())
+	}
+	return ""
+}
+
+// A cdcRig is a daemon between a new database, with the work's table still empty, and a fresh cluster.
+type cdcRig struct {
+	cdcWork
+	server   *dbserver.Server
+	database string
+	db       *sql.DB
+	box      *sandbox.Cluster
+	binary   string
+	daemon   *process
+	job      trial.Job
+}
+
+func measureCDC(ctx context.Context, server *dbserver.Server, w cdcWork, program replicator) (res cdcResult, err error) {
 	ctx, cancel := context.WithTimeout(ctx, cdcPatience)
 	defer cancel()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	from, err := newSource(ctx, server, w)
-	if err != nil {
+	r := &cdcRig{cdcWork: w, server: server, binary: program.binary}
+	if r.database, err = newSource(ctx, server, w); err != nil {
+		return res, err
+	} else if r.db, err = server.Open(r.database); err != nil {
 		return res, err
 	}
-	box, err := sandbox.Start(ctx, sandbox.Options{DiscardLoads: true})
-	if err != nil {
+	defer r.db.Close()
+	if r.box, err = sandbox.Start(ctx, sandbox.Options{DiscardLoads: !w.stored}); err != nil {
 		return res, err
 	}
-	defer box.Close()
-	daemon, err := r.start(ctx, abort)
-	if err != nil {
+	defer r.box.Close()
+	if r.daemon, err = program.start(ctx, abort); err != nil {
 		return res, err
 	}
-	defer daemon.close()
+	defer r.daemon.close()
 
-	fe, j, began := box.Frontends()[0], trial.Job{Daemon: daemon.addr, Name: "bench"}, time.Now()
-	create := exec.CommandContext(ctx, r.binary, "create", j.Name, "--server", daemon.addr, "--include", "t",
-		"--from", fmt.Sprintf("%s://%s@%s/%s", server.Kind.Scheme(), dbserver.User, server.Addr, from), "--to", fmt.Sprintf("doris://root@%s:%d/bench", fe.Host, fe.QueryPort))
-	create.Env = append(os.Environ(), "DORISYNC_SOURCE_PASSWORD="+server.Password)
-	if out, err := create.CombinedOutput(); err != nil {
-		return res, fmt.Errorf("%w: %s", err, out)
+	r.job = trial.Job{Daemon: r.daemon.addr, Name: "bench"}
+	if res, err = w.run(ctx, r); err != nil {
+		return res, r.daemon.explain(err)
 	}
-	if w.streamed {
-		if err = awaitStreaming(ctx, j); err == nil {
-			err = server.Transact(ctx, from, w.fill()...)
-		}
-		began = time.Now()
-	}
-	stats := new(agent.Stats)
-	for err == nil && stats.LoadedRows < int64(w.rows) {
-		if err = trial.Sleep(ctx, 50*time.Millisecond); err == nil {
-			stats, err = box.Backends()[0].Client().Stats(ctx, agent.Scope{})
-		}
-	}
-	res.elapsed = time.Since(began)
-	if err == nil {
-		err = awaitStreaming(ctx, j)
-	}
-	if err != nil {
-		return res, daemon.explain(err)
-	} else if stats.LoadedRows != int64(w.rows) {
-		return res, fmt.Errorf("the BE has counted %d rows of %d", stats.LoadedRows, w.rows)
-	}
-	res.cpu, res.bytes = cpuSeconds(daemon.cmd.Process.Pid), stats.LoadedBytes
-	res.peak, err = peakMemory(daemon.cmd.Process.Pid)
-	return res, errors.Join(err, j.Command(ctx, "/delete"))
+	res.peak, err = peakMemory(r.daemon.cmd.Process.Pid)
+	return res, errors.Join(err, r.job.Command(ctx, "/delete"))
 }
 
-// newSource returns the name of a database with the work's table, which is full unless it is to be streamed.
+func (r *cdcRig) create(ctx context.Context) error {
+	fe := r.box.Frontends()[0]
+	create := exec.CommandContext(ctx, r.binary, "create", r.job.Name, "--server", r.daemon.addr, "--include", "t",
+		"--from", fmt.Sprintf("%s://%s@%s/%s", r.server.Kind.Scheme(), dbserver.User, r.server.Addr, r.database), "--to", fmt.Sprintf("doris://root@%s:%d/bench", fe.Host, fe.QueryPort))
+	create.Env = append(os.Environ(), "DORISYNC_SOURCE_PASSWORD="+r.server.Password)
+	if out, err := create.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, out)
+	}
+	return nil
+}
+
+// follow creates the job, and returns when it streams.
+func (r *cdcRig) follow(ctx context.Context) error {
+	if err := r.create(ctx); err != nil {
+		return err
+	}
+	return awaitStreaming(ctx, r.job)
+}
+
+// copyTable is timed from the job's creation.
+func (r *cdcRig) copyTable(ctx context.Context) (cdcResult, error) {
+	for _, statement := range r.fill() {
+		if err := r.server.Transact(ctx, r.database, statement); err != nil {
+			return cdcResult{}, err
+		}
+	}
+	return r.timeRows(ctx, func() error { return r.create(ctx) })
+}
+
+// streamTransaction is timed from the commit.
+func (r *cdcRig) streamTransaction(ctx context.Context) (cdcResult, error) {
+	if err := r.follow(ctx); err != nil {
+		return cdcResult{}, err
+	} else if err := r.server.Transact(ctx, r.database, r.fill()...); err != nil {
+		return cdcResult{}, err
+	}
+	return r.timeRows(ctx, func() error { return nil })
+}
+
+// timeRows calls begin, and waits until the BE has counted all rows.
+func (r *cdcRig) timeRows(ctx context.Context, begin func() error) (res cdcResult, err error) {
+	used, began := meter(r.daemon), time.Now()
+	err = begin()
+	for stats := new(agent.Stats); err == nil && stats.LoadedRows < int64(r.rows); {
+		if err = trial.Sleep(ctx, 50*time.Millisecond); err == nil {
+			stats, err = r.box.Backends()[0].Client().Stats(ctx, agent.Scope{})
+		}
+	}
+	if res.elapsed, res.cpu = time.Since(began), used(); err != nil {
+		return res, err
+	}
+	return res, r.checkCount(ctx, &res)
+}
+
+// checkCount makes sure that the job is well, and has sent each row once.
+func (r *cdcRig) checkCount(ctx context.Context, res *cdcResult) error {
+	if err := awaitStreaming(ctx, r.job); err != nil {
+		return err
+	}
+	stats, err := r.box.Backends()[0].Client().Stats(ctx, agent.Scope{})
+	if err != nil {
+		return err
+	} else if stats.LoadedRows != int64(r.rows) {
+		return fmt.Errorf("the BE has counted %d rows of %d", stats.LoadedRows, r.rows)
+	}
+	res.bytes = stats.LoadedBytes
+	return nil
+}
+
+// newSource returns the name of a database with the work's table.
 func newSource(ctx context.Context, server *dbserver.Server, w cdcWork) (string, error) {
 	name := path.Base(server.NewURL().Path)
 	if err := server.CreateDatabase(ctx, name); err != nil {
@@ -161,14 +246,8 @@ func newSource(ctx context.Context, server *dbserver.Server, w cdcWork) (string,
 	for i := range digits {
 		digits[i] = fmt.Sprintf("(%d)", i)
 	}
-	err := server.Transact(ctx, name, "CREATE TABLE t (id BIGINT PRIMARY KEY, "+w.columns+")",
+	return name, server.Transact(ctx, name, "CREATE TABLE t (id BIGINT PRIMARY KEY, "+w.columns+")",
 		"CREATE TABLE digits (d INT PRIMARY KEY)", "INSERT INTO digits VALUES "+strings.Join(digits, ", "))
-	for _, statement := range w.fill() {
-		if err == nil && !w.streamed {
-			err = server.Transact(ctx, name, statement)
-		}
-	}
-	return name, err
 }
 
 func awaitStreaming(ctx context.Context, j trial.Job) error {

@@ -12,8 +12,10 @@ import (
 type cpu struct{ replicator, standIns float64 }
 
 // meter returns a function that gives the CPU used since.
-func (r *rig) meter() func() cpu {
-	read := func() cpu { return cpu{cpuSeconds(r.process.cmd.Process.Pid), cpuSeconds(os.Getpid())} }
+func (r *rig) meter() func() cpu { return meter(r.process) }
+
+func meter(p *process) func() cpu {
+	read := func() cpu { return cpu{cpuSeconds(p.cmd.Process.Pid), cpuSeconds(os.Getpid())} }
 	before := read()
 	return func() cpu {
 		now := read()

@@ -24,10 +24,14 @@ type replicator struct {
 	// dozes says that a resumed job sleeps until its next tick. That wait would weigh too much
 	// in a short backlog, so it is not counted.
 	dozes bool
+	// tableJobs is how many of them it gets, and recopy has it copy the spare table again.
+	tableJobs int
+	recopy    func(context.Context, *rig) error
 }
 
-func dorisync(binary string, backlog int) replicator {
-	return replicator{name: "dorisync", binary: binary, backlog: backlog, args: func(port string) []string {
+func (c config) dorisync(binary string) replicator {
+	recopy := func(ctx context.Context, r *rig) error { return r.job.Recopy(ctx, spareTable) }
+	return replicator{name: "dorisync", binary: binary, backlog: c.loads, tableJobs: c.jobs, recopy: recopy, args: func(port string) []string {
 		return []string{"serve", "--listen", net.JoinHostPort(loopback.Host, port)}
 	}}
 }
@@ -43,7 +47,11 @@ func (c config) peers() ([]replicator, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--ccr-syncer takes the path of a ccr_syncer binary: %w", err)
 	}
-	return []replicator{{name: "ccr-syncer", binary: binary, backlog: c.peerLoads, dozes: true, args: func(port string) []string {
+	// It takes no order for one table, but answers this change with a copy.
+	recopy := func(ctx context.Context, r *rig) error {
+		return r.pair.Exec(ctx, "ALTER TABLE "+spareTable+" MODIFY COLUMN load_id BIGINT")
+	}
+	return []replicator{{name: "ccr-syncer", binary: binary, backlog: c.peerLoads, dozes: true, tableJobs: c.peerJobs, recopy: recopy, args: func(port string) []string {
 		return []string{"-host", loopback.Host, "-port", port, "-log_level", "info"}
 	}}}, nil
 }

@@ -16,6 +16,14 @@ type result struct {
 	elapsed    time.Duration
 	lags       []time.Duration // of each load; none for a backlog
 	cpu        cpu
+	costs      []cost // in place of a time
+	jobs       int    // if they are table jobs
+}
+
+// A cost is a figure of which less is better.
+type cost struct {
+	format string
+	value  float64
 }
 
 func (r result) rate() float64 { return float64(r.loads) / r.elapsed.Seconds() }
@@ -27,6 +35,16 @@ func (r result) percentile(p int) time.Duration {
 }
 
 func (r result) String() string {
+	if r.costs != nil {
+		var parts []string
+		if r.jobs > 0 {
+			parts = append(parts, fmt.Sprintf("%d jobs", r.jobs))
+		}
+		for _, c := range r.costs {
+			parts = append(parts, fmt.Sprintf(c.format, c.value))
+		}
+		return strings.Join(parts, "; ")
+	}
 	if r.lags == nil {
 		return fmt.Sprintf("%.1f loads/s", r.rate())
 	}
@@ -35,6 +53,15 @@ func (r result) String() string {
 
 // lead says how many times better r is than a peer's result.
 func (r result) lead(peer result) string {
+	if r.jobs != peer.jobs {
+		return "not the same work"
+	} else if r.costs != nil {
+		var parts []string
+		for i, c := range r.costs {
+			parts = append(parts, fmt.Sprintf("%.1f×", peer.costs[i].value/c.value))
+		}
+		return strings.Join(parts, "; ")
+	}
 	if r.lags == nil {
 		return fmt.Sprintf("%.1f×", r.rate()/peer.rate())
 	}

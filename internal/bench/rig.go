@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,12 +22,15 @@ const (
 	tablePrefix = "t"
 )
 
-// A rig is one replicator with one job, between two fresh clusters.
+// A rig is one replicator with one job, or one for each table, between two fresh clusters.
 type rig struct {
 	replicator
 	pair    *trial.Pair
 	process *process
 	job     trial.Job
+	tap     tap // if the work counts calls
+	spare   bool
+	leisure time.Duration // the least pause of await, where nothing is timed
 	tables  int
 	written int // loads, so far
 }
@@ -46,8 +51,16 @@ func measure(ctx context.Context, c config, w work, r replicator) (res result, e
 	}
 	defer func() { err = errors.Join(err, process.close()) }()
 
-	rig := &rig{replicator: r, pair: pair, process: process, job: trial.Job{Daemon: process.addr, Name: "bench"}, tables: w.tables}
-	if err = rig.prepare(ctx, c); err == nil {
+	rig := &rig{replicator: r, pair: pair, process: process, job: trial.Job{Daemon: process.addr, Name: "bench"}, tables: w.tables, spare: w.spare}
+	via := pair
+	if w.tapped {
+		rig.tap, via, err = tapInto(*pair)
+		defer rig.tap.close()
+	}
+	if err == nil {
+		err = rig.prepare(ctx, c, w, via)
+	}
+	if err == nil {
 		res, err = w.run(ctx, rig)
 	}
 	if err == nil {
@@ -62,18 +75,25 @@ func measure(ctx context.Context, c config, w work, r replicator) (res result, e
 
 // prepare takes the job through its first copy and then one load of each table, so that it is
 // following the binlog, with its caches warm.
-func (r *rig) prepare(ctx context.Context, c config) error {
-	err := r.execAll(ctx, r.tables, func(i int) string {
-		return fmt.Sprintf(`CREATE TABLE %s%d (id BIGINT, load_id INT, note VARCHAR(64)) DUPLICATE KEY (id)
-			DISTRIBUTED BY HASH (id) BUCKETS %d PROPERTIES ("replication_num" = "%d")`, tablePrefix, i, c.buckets, c.replicas)
-	})
+func (r *rig) prepare(ctx context.Context, c config, w work, via *trial.Pair) error {
+	create := func(name string) string {
+		return fmt.Sprintf(`CREATE TABLE %s (id BIGINT, load_id INT, note VARCHAR(64)) DUPLICATE KEY (id) %s PROPERTIES ("replication_num" = "%d")`,
+			name, cmp.Or(w.layout, fmt.Sprintf("DISTRIBUTED BY HASH (id) BUCKETS %d", c.buckets)), c.replicas)
+	}
+	if w.tableJobs {
+		r.tables = r.tableJobs
+	}
+	err := r.execAll(ctx, r.tables, func(i int) string { return create(tableName(i)) })
+	if err == nil && r.spare {
+		err = r.pair.Exec(ctx, create(spareTable), "INSERT INTO "+spareTable+" VALUES "+strings.Join(rowsOfLoad(0), ", "))
+	}
 	if err != nil {
 		return err
 	}
 	if err := r.write(ctx, r.tables); err != nil {
 		return err
 	}
-	if err := r.job.Create(ctx, r.pair); err != nil {
+	if err := r.createJobs(ctx, w, via); err != nil {
 		return err
 	}
 	if _, err := r.await(ctx, r.pair.Target, r.written); err != nil {
@@ -86,6 +106,20 @@ func (r *rig) prepare(ctx context.Context, c config) error {
 	return err
 }
 
+func (r *rig) createJobs(ctx context.Context, w work, via *trial.Pair) error {
+	if !w.tableJobs {
+		return r.job.Create(ctx, via)
+	}
+	for i := range r.tables {
+		if err := (trial.Job{Daemon: r.job.Daemon, Name: tableName(i), Table: tableName(i)}).Create(ctx, via); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func tableName(i int) string { return tablePrefix + strconv.Itoa(i) }
+
 // write commits n loads, to each table in turn.
 func (r *rig) write(ctx context.Context, n int) error {
 	first := r.written
@@ -94,11 +128,15 @@ func (r *rig) write(ctx context.Context, n int) error {
 }
 
 func insert(load, tables int) string {
+	return "INSERT INTO " + tableName(load%tables) + " VALUES " + strings.Join(rowsOfLoad(load), ", ")
+}
+
+func rowsOfLoad(load int) []string {
 	rows := make([]string, rowsPerLoad)
 	for j := range rows {
 		rows[j] = fmt.Sprintf("(%d, %d, 'row %d of load %[2]d')", load*rowsPerLoad+j, load, j)
 	}
-	return fmt.Sprintf("INSERT INTO %s%d VALUES %s", tablePrefix, load%tables, strings.Join(rows, ", "))
+	return rows
 }
 
 func (r *rig) execAll(ctx context.Context, n int, statement func(i int) string) error {
@@ -139,8 +177,7 @@ func (r *rig) look(ctx context.Context, side trial.Side) (sighting, error) {
 	return seen, nil
 }
 
-// await polls until a side shows that many loads. The pause between polls is a hundredth of the
-// wait so far, which keeps both the error and the cost of polling small.
+// await polls until a side shows that many loads.
 func (r *rig) await(ctx context.Context, side trial.Side, loads int) (sighting, error) {
 	began := time.Now()
 	progress := sighting{at: began}
@@ -154,23 +191,30 @@ func (r *rig) await(ctx context.Context, side trial.Side, loads int) (sighting, 
 		case time.Since(progress.at) > patience:
 			return seen, fmt.Errorf("for %s only %d of %d loads have been visible", patience, seen.loads, loads)
 		}
-		if err := trial.Sleep(ctx, max(time.Millisecond, time.Since(began)/100)); err != nil {
+		if err := trial.Sleep(ctx, max(r.leisure, pollPause(began))); err != nil {
 			return seen, err
 		}
 	}
 }
 
+// pollPause is a hundredth of the wait so far, which keeps both the error and the cost of polling small.
+func pollPause(began time.Time) time.Duration { return max(time.Millisecond, time.Since(began)/100) }
+
 func (r *rig) verify(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	want := r.written * rowsPerLoad
+	if r.spare {
+		want += rowsPerLoad
+	}
 	report, err := r.pair.Compare(ctx)
 	switch {
 	case err != nil:
 		return err
 	case !report.Equal():
 		return errors.New(report.String())
-	case report.Rows != r.written*rowsPerLoad:
-		return fmt.Errorf("both sides hold %d rows, but %d were written", report.Rows, r.written*rowsPerLoad)
+	case report.Rows != want:
+		return fmt.Errorf("both sides hold %d rows, but %d were written", report.Rows, want)
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -19,21 +18,39 @@ type work struct {
 	tables      int
 	rtt         time.Duration
 	run         func(context.Context, *rig) (result, error)
+
+	layout    string // the tables' partitions and buckets, if not the usual
+	spare     bool   // there is the spare table too
+	tapped    bool   // its calls are counted
+	tableJobs bool   // as many tables as the replicator gets jobs, with one for each
 }
 
 func (c config) works() []work {
-	lag := func(ctx context.Context, r *rig) (result, error) {
-		return r.lag(ctx, int(c.lagFor*steadyRate/time.Second))
-	}
+	steadyLoads := int(c.lagFor * steadyRate / time.Second)
 	backlog := func(ctx context.Context, r *rig) (result, error) { return r.drainBacklog(ctx) }
-	switchover := func(ctx context.Context, r *rig) (result, error) { return r.switchSides(ctx) }
-	all := []work{
-		{"lag", fmt.Sprintf("Commit-to-visible lag at %d loads/s", steadyRate), 1, 0, lag},
-		{"backlog", fmt.Sprintf("Backlog into one table, %s round trip", c.rtt), 1, c.rtt, backlog},
-		{"tables", fmt.Sprintf("Backlog over %d tables, %s round trip", c.tables, c.rtt), c.tables, c.rtt, backlog},
-		{switchoverWork, fmt.Sprintf("Pause of writes in %d switchovers of %d tables, %s round trip", switches, c.tables, c.rtt), c.tables, c.rtt, switchover},
-	}
-	return slices.DeleteFunc(all, func(w work) bool { return c.only != "" && c.only != w.name })
+	return []work{{
+		name: "lag", title: fmt.Sprintf("Commit-to-visible lag at %d loads/s", steadyRate), tables: 1,
+		run: func(ctx context.Context, r *rig) (result, error) { return r.lag(ctx, steadyLoads) },
+	}, {
+		name: "backlog", title: fmt.Sprintf("Backlog into one table, %s round trip", c.rtt), tables: 1, rtt: c.rtt, run: backlog,
+	}, {
+		name: "tables", title: fmt.Sprintf("Backlog over %d tables, %s round trip", c.tables, c.rtt), tables: c.tables, rtt: c.rtt, run: backlog,
+	}, {
+		name: "calls", title: fmt.Sprintf("FE calls per load on a table of %d tablets", c.tablets), tables: 1, layout: wideLayout(c.tablets), tapped: true,
+		run: func(ctx context.Context, r *rig) (result, error) { return r.callsPerLoad(ctx, steadyLoads) },
+	}, {
+		name: "recopy", title: fmt.Sprintf("Lag of one table while another is recopied for %s", c.copyFor), tables: 1, spare: true,
+		run: func(ctx context.Context, r *rig) (result, error) { return r.lagDuringRecopy(ctx, c.copyFor) },
+	}, {
+		name: "overwrite", title: "INSERT OVERWRITE, source commit to target", tables: 1, spare: true,
+		run: func(ctx context.Context, r *rig) (result, error) { return r.overwrite(ctx, c.overwrites) },
+	}, {
+		name: "jobs", title: "Idle table jobs in one daemon", tableJobs: true, tapped: true,
+		run: func(ctx context.Context, r *rig) (result, error) { return r.idle(ctx, c.idleFor) },
+	}, {
+		name: switchoverWork, title: fmt.Sprintf("Pause of writes in %d switchovers of %d tables, %s round trip", switches, c.tables, c.rtt), tables: c.tables, rtt: c.rtt,
+		run: func(ctx context.Context, r *rig) (result, error) { return r.switchSides(ctx) },
+	}}
 }
 
 // lag writes loads at the steady rate, and times each from its commit to its sighting on the target.

@@ -14,7 +14,7 @@ import (
 var recipes = map[Kind]func(ctx context.Context, s *Server, port int) (recipe, error){MySQL: mySQL, MariaDB: mySQL, Postgres: postgres}
 
 func mySQL(ctx context.Context, s *Server, port int) (recipe, error) {
-	server, err := find(ctx, s.Kind, map[Kind]string{MySQL: "mysqld", MariaDB: "mariadbd"}[s.Kind])
+	server, err := Find(ctx, s.Kind, map[Kind]string{MySQL: "mysqld", MariaDB: "mariadbd"}[s.Kind])
 	if err != nil {
 		return recipe{}, err
 	}
@@ -30,7 +30,7 @@ func mySQL(ctx context.Context, s *Server, port int) (recipe, error) {
 		stop: os.Kill,
 	}
 	if s.Kind == MariaDB {
-		installer, err := find(ctx, MariaDB, "mariadb-install-db")
+		installer, err := Find(ctx, MariaDB, "mariadb-install-db")
 		r.setUp = slices.Concat([]string{installer}, options, []string{"--skip-test-db", "--skip-name-resolve"})
 		return r, err
 	}
@@ -39,7 +39,7 @@ func mySQL(ctx context.Context, s *Server, port int) (recipe, error) {
 }
 
 func postgres(ctx context.Context, s *Server, port int) (recipe, error) {
-	initdb, err := find(ctx, Postgres, "initdb")
+	initdb, err := Find(ctx, Postgres, "initdb")
 	if err == nil {
 		initdb, err = filepath.EvalSymlinks(initdb)
 	}
@@ -62,9 +62,9 @@ func (m Missing) Error() string {
 	return fmt.Sprintf("no %s server is installed; `make test` installs one", string(m))
 }
 
-// find looks for a program in the folders of DORISYNC_SERVERS, on the PATH, and where
+// Find looks for a program in the folders of DORISYNC_SERVERS, on the PATH, and where
 // Debian puts it.
-func find(ctx context.Context, kind Kind, program string) (string, error) {
+func Find(ctx context.Context, kind Kind, program string) (string, error) {
 	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin") // the pattern is well formed
 	for _, dir := range slices.Concat(filepath.SplitList(os.Getenv("DORISYNC_SERVERS")), filepath.SplitList(os.Getenv("PATH")), debian, []string{"/usr/sbin"}) {
 		if path, err := exec.LookPath(filepath.Join(dir, program)); err == nil && (kind != MySQL || !isMariaDB(ctx, path)) {

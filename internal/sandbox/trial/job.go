@@ -20,14 +20,15 @@ var ErrRefused = errors.New("refused")
 type Job struct {
 	Daemon string // HOST:PORT
 	Name   string
+	Table  string // empty for a database job
 }
 
-// Create makes it a job that replicates the pair's database.
+// Create makes it a job that replicates the pair's database, or its one table.
 func (j Job) Create(ctx context.Context, p *Pair) error {
 	endpoint := func(s Side) map[string]string {
 		return map[string]string{
 			"host": s.Host, "port": strconv.Itoa(s.QueryPort), "thrift_port": strconv.Itoa(s.RPCPort),
-			"user": "root", "password": "", "database": p.Database, "table": "",
+			"user": "root", "password": "", "database": p.Database, "table": j.Table,
 		}
 	}
 	_, err := j.post(ctx, "/create_ccr", map[string]any{"name": j.Name, "src": endpoint(p.Source), "dest": endpoint(p.Target)})
@@ -38,6 +39,15 @@ func (j Job) Create(ctx context.Context, p *Pair) error {
 func (j Job) Command(ctx context.Context, route string) error {
 	_, err := j.post(ctx, route, map[string]any{"name": j.Name})
 	return err
+}
+
+// Recopy has dorisync copy a table again.
+func (j Job) Recopy(ctx context.Context, table string) error {
+	body, err := json.Marshal(map[string]string{"table": table})
+	if err != nil {
+		return err
+	}
+	return send(ctx, http.MethodPost, j.StatusURL()+"/recopy", body, new(Status))
 }
 
 // Lag returns how many binlog records the job has yet to apply.
