@@ -141,7 +141,7 @@ func labels(txns []doris.ListedTxn) string {
 	for _, txn := range txns {
 		names = append(names, fmt.Sprintf("%s (%s)", txn.Label, txn.State))
 	}
-	return some(names)
+	return job.Some(names)
 }
 
 // lacking says what the target of a job that has stopped lacks, or is empty. It asks the source

@@ -3,7 +3,6 @@ package cutover
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -121,20 +120,10 @@ func warnings(spec job.Spec, c job.Cutover, state *plan.State) (list []string) {
 		}
 	}
 	if absent != nil {
-		add("these are not replicated, and stay on the source alone: %s", some(absent))
+		add("these are not replicated, and stay on the source alone: %s", job.Some(absent))
 	}
 	if unparsed != nil {
-		add("the target refuses loads until the synchronous materialized views of these are dropped and created again: %s", some(unparsed))
+		add("the target refuses loads until the synchronous materialized views of these are dropped and created again: %s", job.Some(unparsed))
 	}
 	return list
-}
-
-// some lists the first few of any number of names.
-func some(names []string) string {
-	const few = 10
-	names = slices.Sorted(slices.Values(names))
-	if len(names) > few {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
-	}
-	return strings.Join(names, ", ")
 }

@@ -173,7 +173,7 @@ func (a *assessment) targetTables(ctx context.Context) error {
 		}
 	}
 	if counted != nil {
-		a.warn("AUTO_INCREMENT counters are not replicated, so the target may hand out values that it holds already; have the writers supply them for %s", some(counted))
+		a.warn("AUTO_INCREMENT counters are not replicated, so the target may hand out values that it holds already; have the writers supply them for %s", job.Some(counted))
 	}
 	if a.job.Spec.IsTableJob() {
 		return nil
@@ -182,7 +182,7 @@ func (a *assessment) targetTables(ctx context.Context) error {
 	own := a.state.Strangers(objects)
 	maps.DeleteFunc(own, func(name string, s plan.Stranger) bool { return s.View || a.state.TargetName(name) == "" })
 	if len(own) > 0 {
-		a.warn("the target has tables of its own, which the job for the way back will copy: %s", some(slices.Collect(maps.Keys(own))))
+		a.warn("the target has tables of its own, which the job for the way back will copy: %s", job.Some(slices.Collect(maps.Keys(own))))
 	}
 	return err
 }

@@ -136,6 +136,6 @@ func (r *Runner) salvage(ctx context.Context, back job.Job, rift *plan.Rift) err
 		return fmt.Errorf("the table %s is missing after its creation", name)
 	}
 	kept.ID = catalog.Named(name).ID
-	r.warn("the old source's rows of %s, partition %s, are kept in %s until the recycler removes it", rift.Table, some(partitions), name)
+	r.warn("the old source's rows of %s, partition %s, are kept in %s until the recycler removes it", rift.Table, job.Some(partitions), name)
 	return r.CCR.Keep(ctx, r.job, back, kept)
 }
