@@ -98,7 +98,7 @@ func (s *session) sourceTables(ctx context.Context, ids ...int64) (*doris.Catalo
 
 func (s *session) sameDatabase(id int64) error {
 	if id != s.state.SourceDB {
-		return fmt.Errorf("the source database %s was replaced by another of that name; the target is left as it is until /force_fullsync", s.spec.Source.Database)
+		return fmt.Errorf("the source database %s was replaced by another of that name; the target is left as it is until 'dorisync resync'", s.spec.Source.Database)
 	}
 	return nil
 }
