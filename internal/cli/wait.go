@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -97,17 +96,15 @@ func arrival(s job.Status) string {
 
 // obstacle says why a job is not at the goal, and whether that lasts until the operator acts.
 func (g goal) obstacle(s job.Status) (_ string, lasting bool) {
-	stuck := slices.IndexFunc(s.Tables, func(t job.TableStatus) bool {
-		return t.State == job.TableHalted || t.State == job.TableGone || t.State == job.TableAwaitingApproval
-	})
+	stuck := s.Blocked()
 	degraded := s.Health == job.HealthDegraded // it is not while an order for such a table waits
 	switch {
 	case s.State != job.Running:
 		return "the job is " + string(s.State), true
 	case g.atMark && (s.Holdback == nil || s.Holdback.StopAt == ""):
 		return "the job has no mark; set one with 'dorisync update --stop-at'", true
-	case stuck >= 0:
-		return fmt.Sprintf("the table %s is %s: %s", s.Tables[stuck].Name, words(s.Tables[stuck].State), s.Tables[stuck].Cause), degraded
+	case len(stuck) > 0:
+		return fmt.Sprintf("the table %s is %s: %s", stuck[0].Name, words(stuck[0].State), stuck[0].Cause), degraded
 	case s.Error != nil:
 		return fmt.Sprintf("the job is %s: %s", s.Health, s.Error.Message), degraded
 	case s.Has(job.TableCopying, job.TableRepairing):

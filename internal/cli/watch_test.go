@@ -55,6 +55,7 @@ func TestWaitEndsWhenItKnows(t *testing.T) {
 		copying  = `"health":"copying","lag_seconds":0,"tables":[{"name":"t","state":"copying"}]`
 		failing  = `"lag_seconds":0,"error":{"message":"no route"}`
 		halted   = `"health":"degraded","lag_seconds":0,"tables":[{"name":"t","state":"halted","cause":"written to"}]`
+		dropped  = `"lag_seconds":0,"tables":[{"name":"t","state":"gone","cause":"dropped"}]`
 		marked   = `"holdback":{"stop_at":"7"},"lag_seconds":9`
 		atMark   = `"health":"at_mark",` + marked
 		paused   = `"state":"paused"` // which ends a wait that should have ended before, or shows that it went on
@@ -70,6 +71,8 @@ func TestWaitEndsWhenItKnows(t *testing.T) {
 		{"", []string{copying, hangUp, caughtUp}, `trying again.*exit 0`},
 		{"", []string{hangUp}, `start the daemon.*exit 2`},
 		{"", []string{halted}, `the table t is halted: written to\nexit 1`},
+		{"", []string{`"stream":{},` + dropped, paused}, `has caught up.\nexit 0`},
+		{"", []string{`"health":"degraded",` + dropped}, `the table t is gone: dropped\nexit 1`},
 		{"", []string{`"health":"finished"`}, `finished its snapshot.\nexit 0`},
 		{"", []string{atMark}, `stopped at its mark 7\nexit 1`},
 		{"--at-mark", []string{marked, atMark}, `is at its mark.\nexit 0`},

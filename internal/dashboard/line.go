@@ -134,11 +134,6 @@ func isBehind(s job.Status) bool {
 	return s.LagSeconds != nil && *s.LagSeconds > allowed
 }
 
-// blockedTables are those that wait for the operator.
-func blockedTables(s job.Status) []job.TableStatus {
-	return tablesIn(s, job.TableHalted, job.TableAwaitingApproval, job.TableGone)
-}
-
 func tablesIn(s job.Status, states ...job.TableState) (tables []job.TableStatus) {
 	for _, t := range s.Tables {
 		if slices.Contains(states, t.State) {

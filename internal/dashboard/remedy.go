@@ -51,7 +51,7 @@ func (l *Line) explainFault(s job.Status) {
 	if v := s.Verified; v != nil && len(v.Differences) > 0 {
 		l.advise("copies again what differs, after asking", "repair")
 	}
-	if blocked := blockedTables(s); len(blocked) > 0 {
+	if blocked := s.Blocked(); len(blocked) > 0 {
 		l.Why = strings.TrimPrefix(l.Why+"; "+describeTables(blocked), "; ")
 		l.adviseOnTable(blocked[0])
 	}

@@ -13,6 +13,7 @@ type Summary struct {
 	LagSeconds *float64           `json:"lag_seconds"`
 	Error      *Failure           `json:"error,omitempty"`
 	Tables     map[TableState]int `json:"tables"`
+	ReversedBy string             `json:"reversed_by,omitempty"`
 }
 
 // Summary sums a status up.
@@ -23,8 +24,19 @@ func (s Status) Summary() Summary {
 	}
 	return Summary{
 		Name: s.Name, Kind: s.Kind, State: s.State, Health: s.Health, Node: s.Node,
-		SourceTime: s.SourceTime, LagSeconds: s.LagSeconds, Error: s.Error, Tables: tables,
+		SourceTime: s.SourceTime, LagSeconds: s.LagSeconds, Error: s.Error, Tables: tables, ReversedBy: s.ReversedBy,
 	}
+}
+
+// Blocked lists the tables that wait for the operator. One that MySQL or PostgreSQL has dropped
+// does not: the job keeps or drops it, as it was told to.
+func (s Status) Blocked() (tables []TableStatus) {
+	for _, t := range s.Tables {
+		if t.State == TableHalted || t.State == TableAwaitingApproval || t.State == TableGone && s.Stream == nil {
+			tables = append(tables, t)
+		}
+	}
+	return tables
 }
 
 // Deletion is what has become of a job that was deleted.
