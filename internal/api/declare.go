@@ -26,11 +26,8 @@ func (s *server) declare(w http.ResponseWriter, r *http.Request) {
 		answer(w, nil, err)
 		return
 	}
-	var change job.Change
-	now, err := s.node.Spec(r.Context(), name)
-	if err == nil {
-		change, err = s.declareAgain(r.Context(), d, now, dryRun)
-	} else if errors.Is(err, job.ErrNotFound) {
+	change, err := s.declareAgain(r.Context(), d, dryRun)
+	if errors.Is(err, job.ErrNotFound) {
 		change, err = s.declareNew(r.Context(), d, dryRun)
 	}
 	if err == nil && change.Action == job.Created && !dryRun {
@@ -68,7 +65,7 @@ func (s *server) declareNew(ctx context.Context, d definition, dryRun bool) (job
 	return change, s.node.Create(ctx, spec)
 }
 
-func (s *server) declareAgain(ctx context.Context, d definition, now job.Spec, dryRun bool) (job.Change, error) {
+func (s *server) declareAgain(ctx context.Context, d definition, dryRun bool) (job.Change, error) {
 	change := job.Change{Name: d.Name, Action: job.Unchanged}
 	replace := func(spec *job.Spec) error {
 		next, err := d.successorOf(*spec)
@@ -81,12 +78,11 @@ func (s *server) declareAgain(ctx context.Context, d definition, now job.Spec, d
 		}
 		return nil
 	}
-	next, err := now, error(nil)
-	if !dryRun {
-		err = s.node.Update(ctx, d.Name, replace)
-	} else if err = replace(&next); err == nil && change.Action == job.Updated {
-		err = s.node.RehearseUpdate(ctx, now, next)
+	update := s.node.Update
+	if dryRun {
+		update = s.node.RehearseUpdate
 	}
+	err := update(ctx, d.Name, replace)
 	return change, err
 }
 

@@ -13,6 +13,8 @@ import (
 // A Declaration is one job of a file.
 type Declaration struct {
 	Name string
+	// Kind is that of its source, if its URL can be read.
+	Kind job.Kind
 	// Body is the request that declares the job.
 	Body json.RawMessage
 	// HoldsPassword says that the file has the password itself, and no reference to it.
@@ -34,6 +36,7 @@ func ReadJobFile(r io.Reader) (jobs []Declaration, _ error) {
 	if err != nil {
 		return nil, err
 	}
+	size := 0
 	for _, value := range documents {
 		definitions, err := definitionsIn(value)
 		if err != nil {
@@ -44,7 +47,11 @@ func ReadJobFile(r io.Reader) (jobs []Declaration, _ error) {
 				return nil, fmt.Errorf("job number %d has no name", len(jobs)+1)
 			}
 			body, _ := json.Marshal(d) // it holds only plain values
-			jobs = append(jobs, Declaration{d.Name, body, holdsPassword(d.From, d.Source) || holdsPassword(d.To, d.Target)})
+			if size += len(body); size > maxFile {
+				return nil, fmt.Errorf("with its aliases spelt out, it is larger than the limit of %d bytes", maxFile)
+			}
+			from, _ := job.ParseURL(d.From) // the daemon says what is wrong with it
+			jobs = append(jobs, Declaration{d.Name, from.Kind, body, holdsPassword(d.From, d.Source) || holdsPassword(d.To, d.Target)})
 		}
 	}
 	if len(jobs) == 0 {

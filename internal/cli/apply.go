@@ -44,7 +44,7 @@ func applyCommand() *cobra.Command {
 	flags := a.Flags()
 	flags.StringArrayVarP(&a.files, "file", "f", nil, "a job `FILE`, or - for standard input; repeatable")
 	flags.BoolVar(&a.dryRun, "dry-run", false, "show what would change, and change nothing")
-	flags.BoolVar(&a.prune, "prune", false, "also delete the jobs that no file declares; their tables stay")
+	flags.BoolVar(&a.prune, "prune", false, "also delete the jobs that no file declares, but for one that reverses a declared job; their tables stay")
 	a.confirm = confirmation(a.Command)
 	a.RunE = func(*cobra.Command, []string) error { return a.run() }
 	return a.Command
@@ -63,6 +63,7 @@ func (a *applier) run() error {
 		return printJSON(a.OutOrStdout(), applied{true, plan})
 	}
 	printPlan(a.prose(), plan)
+	a.warnOfLostTables(plan)
 	if a.dryRun {
 		_, err := fmt.Fprintln(a.prose(), "This was a dry run: nothing was done.")
 		return err
@@ -127,12 +128,39 @@ func (a *applier) plan(names []string) (plan []job.Change, faults error) {
 		change, err := a.declare(name, true)
 		plan, faults = append(plan, change), errors.Join(faults, err)
 	}
-	for _, j := range list.Jobs {
-		if _, declared := a.declared[j.Name]; !declared && a.prune {
-			plan = append(plan, job.Change{Name: j.Name, Action: job.Deleted})
-		}
+	if a.prune {
+		plan = append(plan, pruned(list.Jobs, names)...)
 	}
 	return plan, faults
+}
+
+// pruned spares the job that a cutover has made in a declared one's place: it feeds the only standby.
+func pruned(jobs []job.Summary, declared []string) (deletions []job.Change) {
+	successors, kept := map[string]string{}, map[string]bool{}
+	for _, j := range jobs {
+		successors[j.Name] = j.ReversedBy
+	}
+	for _, name := range declared {
+		for ; name != "" && !kept[name]; name = successors[name] {
+			kept[name] = true
+		}
+	}
+	for _, j := range jobs {
+		if !kept[j.Name] {
+			deletions = append(deletions, job.Change{Name: j.Name, Action: job.Deleted})
+		}
+	}
+	return deletions
+}
+
+// warnOfLostTables says what 'dorisync update' asks, since a changed pattern does not show it.
+func (a *applier) warnOfLostTables(plan []job.Change) {
+	selects := func(s job.SettingChange) bool { return s.Key == "include" || s.Key == "exclude" }
+	for _, change := range plan {
+		if change.Action == job.Updated && a.declared[change.Name].Kind == job.Doris && slices.ContainsFunc(change.Settings, selects) {
+			fmt.Fprintf(a.prose(), "Warning: the job %s sets aside the target's tables that it no longer selects. The recycler deletes them in time.\n", printable(change.Name))
+		}
+	}
 }
 
 func (a *applier) declare(name string, dryRun bool) (change job.Change, err error) {

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/sandbox"
 	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
@@ -67,6 +69,7 @@ func TestApplyMakesTheJobsThoseOfAFile(t *testing.T) {
 	o.expect(fmt.Sprintf(`rpc_port=%d".*rpc_port=%d"`, pair.Source.RPCPort, pair.Target.RPCPort), "status", "a", "--settings")
 	o.expect(`^0 to create, 0 to update, 0 to delete, 2 unchanged.\nexit 0`, "apply", "-f", file(a+"  stall_after: 30s\n", b))
 	o.expect(`holds a password of the job a.*source.password: \(none\) -> \*+\n.*exit 0`, "apply", "--dry-run", "-f", file(a+"  source: {password: SECRET}\n"))
+	o.expect(`exclude: \(none\) -> \["t"\].*Warning: the job a sets aside.*add --yes.*exit 1`, "apply", "-f", file(a+"  exclude: [t]\n"))
 	o.expect(`cannot name another database.*exit 1`, "apply", "-f", file(strings.Replace(a, "/a\n", "/z\n", 1)))
 
 	changed := file(entry("a", "stall_after: 2m"))
@@ -77,4 +80,20 @@ func TestApplyMakesTheJobsThoseOfAFile(t *testing.T) {
 	o.expect(`- delete b\n.*1 to delete, 1 unchanged.*add --yes.*exit 1`, "apply", "-f", changed, "--prune")
 	o.expect(`Deleted the job b.\nexit 0`, "apply", "-f", changed, "--prune", "--yes")
 	o.expect(`^NAME[^\n]*\na [^\n]*\nexit 0`, "list")
+
+	login := func(password string) string { return file(a + "  source: {password: " + password + "}\n") }
+	o.expect(`Updated the job a.\nexit 0`, "apply", "-f", login("SECRET"), "--yes")
+	o.expect(`0 to update, 0 to delete, 1 unchanged.\nexit 0`, "apply", "-f", login("SECRET"))
+	o.expect(`source.password: \*+ -> \*+\n.*add --yes.*exit 1`, "apply", "-f", login("SECRET2"))
+}
+
+func TestPruningSparesTheWayBack(t *testing.T) {
+	jobs := []job.Summary{
+		{Name: "a", ReversedBy: "b"}, {Name: "b", ReversedBy: "c"}, {Name: "c"},
+		{Name: "home"}, {Name: "spent", ReversedBy: "home"}, {Name: "other"},
+	}
+	want := []job.Change{{Name: "spent", Action: job.Deleted}, {Name: "other", Action: job.Deleted}}
+	if got := pruned(jobs, []string{"a", "home", "new"}); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
 }

@@ -29,11 +29,3 @@ func (n *Node) WithPorts(ctx context.Context, spec job.Spec) job.Spec {
 
 // RehearseCreate returns what Create would refuse a spec for before it asks any server.
 func (n *Node) RehearseCreate(ctx context.Context, spec job.Spec) error { return n.admit(ctx, spec) }
-
-// RehearseUpdate returns what Update would refuse a job's next spec for.
-func (n *Node) RehearseUpdate(ctx context.Context, now, next job.Spec) error {
-	if err := cmp.Or(next.Validate(), now.CheckSuccessor(next), n.checkReferences(next)); err != nil {
-		return err
-	}
-	return n.checkTarget(ctx, next)
-}

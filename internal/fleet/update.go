@@ -19,36 +19,51 @@ func (n *Node) Update(ctx context.Context, name string, edit func(*job.Spec) err
 		return err
 	}
 	return n.change(ctx, name, func(j *job.Job) error {
-		var spec job.Spec
-		if body, err := json.Marshal(j.Spec); err != nil {
-			return err
-		} else if err := json.Unmarshal(body, &spec); err != nil {
+		if err := n.respecify(ctx, j, edit); err != nil || !retryable(status) {
 			return err
 		}
-		if err := edit(&spec); err != nil {
-			return err
-		} else if reflect.DeepEqual(spec, j.Spec) {
-			return errUnchanged
-		}
-		if err := spec.Validate(); err != nil {
-			return err
-		} else if err := j.Spec.CheckSuccessor(spec); err != nil {
-			return err
-		} else if err := n.checkReferences(spec); err != nil {
-			return err
-		}
-		if !slices.Equal(spec.Include, j.Spec.Include) || !slices.Equal(spec.Exclude, j.Spec.Exclude) {
-			if j.Cutover != nil || j.Promoted { // which has judged, or will judge, the tables that the job had
-				return job.Conflict(errors.New("the job is changing sides, or has done so, and so its tables are fixed"))
-			}
-		}
-		if j.Spec = spec; retryable(status) {
-			if err := addOrder(j, job.Order{Kind: job.RetryCopy}, status); err != nil {
-				return err
-			}
-		}
-		return n.checkTarget(ctx, spec)
+		return addOrder(j, job.Order{Kind: job.RetryCopy}, status)
 	}, nil)
+}
+
+// RehearseUpdate is Update, but stores nothing. So edit sees the job's secrets, as Spec does not show them.
+func (n *Node) RehearseUpdate(ctx context.Context, name string, edit func(*job.Spec) error) error {
+	j, err := n.store.Get(ctx, name)
+	if err != nil {
+		return err
+	} else if err := n.respecify(ctx, &j, edit); !errors.Is(err, errUnchanged) {
+		return err
+	}
+	return nil
+}
+
+// respecify gives j an edited copy of its spec, unless that is unchanged or has to be refused.
+func (n *Node) respecify(ctx context.Context, j *job.Job, edit func(*job.Spec) error) error {
+	var spec job.Spec
+	if body, err := json.Marshal(j.Spec); err != nil {
+		return err
+	} else if err := json.Unmarshal(body, &spec); err != nil {
+		return err
+	}
+	if err := edit(&spec); err != nil {
+		return err
+	} else if reflect.DeepEqual(spec, j.Spec) {
+		return errUnchanged
+	}
+	if err := spec.Validate(); err != nil {
+		return err
+	} else if err := j.Spec.CheckSuccessor(spec); err != nil {
+		return err
+	} else if err := n.checkReferences(spec); err != nil {
+		return err
+	}
+	if !slices.Equal(spec.Include, j.Spec.Include) || !slices.Equal(spec.Exclude, j.Spec.Exclude) {
+		if j.Cutover != nil || j.Promoted { // which has judged, or will judge, the tables that the job had
+			return job.Conflict(errors.New("the job is changing sides, or has done so, and so its tables are fixed"))
+		}
+	}
+	j.Spec = spec
+	return n.checkTarget(ctx, spec)
 }
 
 // checkReferences refuses a password that this node may not look up, or cannot.
