@@ -97,6 +97,9 @@ func TestAFaultIsNamedWithItsLineAndWithoutItsValue(t *testing.T) {
 		"source:\n  password: !SECRET":               "line 2: a value that starts with ! needs quotes",
 		"source:\n  password: &SECRET":               "line 2: a value that starts with & needs quotes",
 		"source:\n  password: *SECRET":               "an alias has no anchor",
+		"source:\n  password: #SECRET":               "line 2: the password is read as no value",
+		"source:\n  password: #SECRET\n  port: 1":    "line 2: the password is read as no value",
+		"source:\n  password: Null":                  "line 2: the password is read as no value",
 		"source:\n\tpassword: SECRET":                "line 2",
 		"{\"name\": \"a\"\n\"source\": \"SECRET\"}":  "line 2: this is not JSON",
 		"{\"name\": \"SECRET\"":                      "cut short",
@@ -122,5 +125,30 @@ func TestAnEncodingThatCannotBeToldIsRefused(t *testing.T) {
 func TestTheKeysOfAMapKeepTheirCase(t *testing.T) {
 	if got, want := read("labels: {a: 1, A: 2, x-b: 3}"), `{"labels":{"A":"2","a":"1","x-b":"3"}}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestTextStaysAsItIsWritten(t *testing.T) {
+	for _, text := range []string{"no", "0123", "1e3", "0x1F", "1_0", "1.10", "a#b", "a//b", "12:30", "2026-01-01", ".inf", "123456789012345678901234567890"} {
+		if got, want := read("source:\n  password: "+text), `{"source":{"password":"`+text+`"}}`; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	for _, number := range []string{"1e3", "1.10", "123456789012345678901234567890"} {
+		if got, want := read(`{"source":{"password":`+number+`}}`), `{"source":{"password":"`+number+`"}}`; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAliasesCannotMultiplyALongText(t *testing.T) {
+	long := strings.Repeat("x", 1<<16)
+	for _, file := range []string{
+		"x-a: &a " + long + "\nexclude: [" + strings.Repeat("*a,", 300) + "]",
+		"x-a: &a\n  ? " + long + "\n  : 1\nlabels: {<<: [" + strings.Repeat("*a,", 300) + "]}",
+	} {
+		if got := read(file); !strings.Contains(got, "than the limit") {
+			t.Errorf("got %.80s", got)
+		}
 	}
 }

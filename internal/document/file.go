@@ -58,13 +58,21 @@ func checkKeys(v *Value) error {
 			if first, twice := lines[part.Value]; twice {
 				return givenTwice(part, first)
 			}
-			lines[part.Value] = part.Line
+			if lines[part.Value] = part.Line; losesPassword(part, v.Content[i+1]) {
+				return faultAt(part.Line, "the password is read as no value; quote one that starts with # or is a word like null, and write '' for none")
+			}
 		}
 		if err := checkKeys(part); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// losesPassword finds "password: #x1" and "password: Null", which would pass for a key that is left out.
+func losesPassword(key, value *Value) bool {
+	hasText := value.Value != "" || key.LineComment != "" || value.LineComment != ""
+	return strings.EqualFold(key.Value, "password") && value.ShortTag() == nullTag && hasText
 }
 
 func givenTwice(key *Value, first int) error {

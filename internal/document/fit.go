@@ -14,8 +14,9 @@ import (
 
 const (
 	nullTag, mergeTag = "!!null", "!!merge"
-	// maxValues ends the reading of aliases that multiply, or hold themselves.
-	maxValues = 200_000
+	// maxValues ends the reading of aliases that multiply, or hold themselves. A long text counts
+	// as a value for each valueBytes, and a key counts even if it is passed over.
+	maxValues, valueBytes = 200_000, 64
 )
 
 // Enum is a kind of text that is one of a few words.
@@ -76,10 +77,15 @@ func (f *fitter) decode(v *Value, into any) error {
 }
 
 func (f *fitter) follow(v *Value) (*Value, error) {
-	if f.values++; f.values > maxValues {
+	meant := cmp.Or(v.Alias, v)
+	f.values += 1 + len(meant.Value)/valueBytes
+	for i := 0; meant.Kind == yaml.MappingNode && i < len(meant.Content); i += 2 {
+		f.values += 1 + len(meant.Content[i].Value)/valueBytes
+	}
+	if f.values > maxValues {
 		return nil, faultAt(v.Line, "there are more values than the limit of %d", maxValues)
 	}
-	return cmp.Or(v.Alias, v), nil
+	return meant, nil
 }
 
 func (f *fitter) fit(v *Value, t reflect.Type, path string) (_ any, err error) {
