@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -12,6 +13,13 @@ type restoreRequest struct {
 	As    string `json:"as"`
 }
 
+func (r restoreRequest) safe() bool { return r.Entry != "" }
+
+type passRequest struct{ recycler.Haste }
+
+// safe is false where a misspelt "only" would hasten the removal of what every job holds.
+func (r passRequest) safe() bool { return r.Only != "" || !r.Expire && !r.NoWait }
+
 func (s *server) recyclerRoutes(mux router) {
 	r := s.node.Recycler()
 	mux.HandleFunc("GET /api/v1/recycler", func(w http.ResponseWriter, req *http.Request) {
@@ -19,17 +27,17 @@ func (s *server) recyclerRoutes(mux router) {
 		answer(w, held, err)
 	})
 	mux.HandleFunc("POST /api/v1/recycler/run", func(w http.ResponseWriter, req *http.Request) {
-		var haste recycler.Haste
-		if err := decodeIfAny(req, &haste); err != nil {
+		var request passRequest
+		if err := decodeLeniently(req, &request); err != nil && !errors.Is(err, errNoBody) {
 			answer(w, nil, fmt.Errorf(`send nothing, or any of {"only": "job or id", "expire": true, "no_wait": true}: %w`, err))
 			return
 		}
-		report, err := r.Pass(req.Context(), haste)
+		report, err := r.Pass(req.Context(), request.Haste)
 		answer(w, report, err)
 	})
 	mux.HandleFunc("POST /api/v1/recycler/restore", func(w http.ResponseWriter, req *http.Request) {
 		var request restoreRequest
-		if err := decodeStrictly(req, &request); err != nil {
+		if err := decodeLeniently(req, &request); err != nil {
 			answer(w, nil, fmt.Errorf(`send {"entry": "id or name"}: %w`, err))
 			return
 		}

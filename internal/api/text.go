@@ -33,7 +33,11 @@ func decode(r *http.Request, into any) error {
 	if err != nil {
 		return err
 	}
-	err = json.NewDecoder(bytes.NewReader(document.Standard(text))).Decode(into)
+	return decodeText(text, into)
+}
+
+func decodeText(text []byte, into any) error {
+	err := json.NewDecoder(bytes.NewReader(document.Standard(text))).Decode(into)
 	if errors.As(err, new(*json.UnmarshalTypeError)) {
 		if value, unread := document.ParseJSON(text); unread == nil && document.FitKnown(value, into) == nil {
 			return nil
@@ -42,16 +46,40 @@ func decode(r *http.Request, into any) error {
 	return err
 }
 
+// readRequest is readBody with the errors of /api/v1.
+func readRequest(r *http.Request) ([]byte, error) {
+	switch text, err := readBody(r); {
+	case errors.Is(err, errTooLarge):
+		return nil, err
+	case err != nil:
+		return nil, invalid("%v", err)
+	case len(bytes.TrimSpace(text)) == 0:
+		return nil, errNoBody
+	default:
+		return text, nil
+	}
+}
+
 // decodeStrictly reads a body in which every key counts. Its errors quote no value.
 func decodeStrictly(r *http.Request, into any) error {
-	text, err := readBody(r)
-	if errors.Is(err, errTooLarge) {
+	text, err := readRequest(r)
+	if err != nil {
 		return err
-	} else if err != nil {
-		return invalid("%v", err)
-	} else if len(bytes.TrimSpace(text)) == 0 {
-		return errNoBody
 	}
+	return fit(text, into)
+}
+
+// decodeLeniently is for the routes of /api/v1 that have always passed over unknown keys. It still
+// does, if what the known ones ask for is safe without them.
+func decodeLeniently(r *http.Request, into interface{ safe() bool }) error {
+	text, err := readRequest(r)
+	if err != nil || decodeText(text, into) == nil && into.safe() {
+		return err
+	}
+	return fit(text, into)
+}
+
+func fit(text []byte, into any) error {
 	value, err := document.ParseJSON(text)
 	if err == nil && document.IsList(value) {
 		return invalid("the request must be an object")

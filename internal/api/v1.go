@@ -101,11 +101,13 @@ type recopyRequest struct {
 	All   bool   `json:"all"`
 }
 
+func (r recopyRequest) safe() bool { return r.Table != "" }
+
 func (s *server) recopy(w http.ResponseWriter, r *http.Request) {
 	s.thenDescribe(func(ctx context.Context, name string) error {
 		var request recopyRequest
 		const usage = `send {"table": "name"}, or {"all": true}`
-		switch err := decodeStrictly(r, &request); {
+		switch err := decodeLeniently(r, &request); {
 		case err != nil:
 			return fmt.Errorf("%s: %w", usage, err)
 		case request.All == (request.Table != ""):
