@@ -1,5 +1,6 @@
 # Prometheus alerts for dorisync; see monitoring.md in the docs. They expect a scrape job called dorisync.
 # Each rule drops the instance, so that an alert outlasts its job's move to another node.
+# An action is for pasting into a shell, so it puts a backslash before each sign in a job's name.
 groups:
   - name: dorisync
     rules:
@@ -17,7 +18,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Job {{ $labels.name }} is stalled"
-          action: "dorisync status {{ $labels.name }}"
+          action: 'dorisync status {{ $labels.name | reReplaceAll `[^\pL\pN_./:-]` `\$0` }}'
 
       - alert: DorisyncJobDegraded
         expr: max without (instance, health, kind) (dorisync_job_health{health="degraded"})
@@ -25,7 +26,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Job {{ $labels.name }} waits for the operator"
-          action: "dorisync status {{ $labels.name }}"
+          action: 'dorisync status {{ $labels.name | reReplaceAll `[^\pL\pN_./:-]` `\$0` }}'
 
       - alert: DorisyncJobPaused
         expr: max without (instance, health, kind) (dorisync_job_health{health="paused"})
@@ -33,7 +34,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Job {{ $labels.name }} has been paused for an hour"
-          action: "dorisync resume {{ $labels.name }}"
+          action: 'dorisync resume {{ $labels.name | reReplaceAll `[^\pL\pN_./:-]` `\$0` }}'
 
       - alert: DorisyncCopyTakesLong
         expr: max without (instance, health, kind) (dorisync_job_health{health=~"copying|repairing"})
@@ -41,7 +42,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Job {{ $labels.name }} has been copying for six hours"
-          action: "dorisync status {{ $labels.name }}"
+          action: 'dorisync status {{ $labels.name | reReplaceAll `[^\pL\pN_./:-]` `\$0` }}'
 
       - alert: DorisyncLagHigh
         expr: |
@@ -51,7 +52,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Job {{ $labels.name }} is {{ $value | humanizeDuration }} further behind than it should be"
-          action: "dorisync status {{ $labels.name }}"
+          action: 'dorisync status {{ $labels.name | reReplaceAll `[^\pL\pN_./:-]` `\$0` }}'
 
       - alert: DorisyncLagUnknown
         expr: |
@@ -61,7 +62,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Job {{ $labels.name }} gets no lag from its source"
-          action: "dorisync check {{ $labels.name }}"
+          action: 'dorisync check {{ $labels.name | reReplaceAll `[^\pL\pN_./:-]` `\$0` }}'
 
       - alert: DorisyncBinlogRunningOut
         expr: |
@@ -71,7 +72,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Job {{ $labels.name }} loses unread binlog in {{ $value | humanizeDuration }}"
-          action: "Have the source keep its binlog for longer, and run: dorisync status {{ $labels.name }}"
+          action: 'Have the source keep its binlog for longer, and run: dorisync status {{ $labels.name | reReplaceAll `[^\pL\pN_./:-]` `\$0` }}'
 
       - alert: DorisyncWALRetained
         expr: max without (instance, health, kind) (dorisync_job_retained_wal_bytes) > 10 * 1024^3
@@ -79,14 +80,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Job {{ $labels.name }} holds {{ $value | humanize1024 }}B of WAL on its source"
-          action: "dorisync status {{ $labels.name }}"
+          action: 'dorisync status {{ $labels.name | reReplaceAll `[^\pL\pN_./:-]` `\$0` }}'
 
       - alert: DorisyncRecopiesRepeat
         expr: sum without (instance, cause) (increase(dorisync_job_recopies_total{cause=~"drift|binlog_lost|verify"}[1h])) >= 3
         labels: {severity: warning}
         annotations:
           summary: "Job {{ $labels.name }} keeps repairing its target"
-          action: "dorisync status {{ $labels.name }}"
+          action: 'dorisync status {{ $labels.name | reReplaceAll `[^\pL\pN_./:-]` `\$0` }}'
 
       - alert: DorisyncTargetDiffers
         expr: max without (instance, health, kind) (dorisync_verify_differences) > 0
@@ -94,7 +95,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Job {{ $labels.name }} has a target that differs from its source"
-          action: "dorisync repair {{ $labels.name }}"
+          action: 'dorisync repair {{ $labels.name | reReplaceAll `[^\pL\pN_./:-]` `\$0` }}'
 
       - alert: DorisyncNotVerified
         expr: |
@@ -104,14 +105,14 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "Job {{ $labels.name }} has not been proved equal for over a week, or ever"
-          action: "dorisync verify {{ $labels.name }}"
+          action: 'dorisync verify {{ $labels.name | reReplaceAll `[^\pL\pN_./:-]` `\$0` }}'
 
       - alert: DorisyncUnfitValues
         expr: max without (instance, health, kind) (delta(dorisync_job_unfit_values[1h])) > 0
         labels: {severity: info}
         annotations:
           summary: "Job {{ $labels.name }} changes or leaves out values that Doris cannot hold"
-          action: "dorisync status {{ $labels.name }}"
+          action: 'dorisync status {{ $labels.name | reReplaceAll `[^\pL\pN_./:-]` `\$0` }}'
 
       - alert: DorisyncJobNotTakenOver
         expr: max without (instance, health, kind) (ccr_job_not_taken_over)

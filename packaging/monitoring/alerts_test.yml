@@ -175,3 +175,14 @@ tests:
             exp_annotations: {summary: "Job never has not been proved equal for over a week, or ever", action: "dorisync verify never"}
           - exp_labels: {name: stale, severity: info}
             exp_annotations: {summary: "Job stale has not been proved equal for over a week, or ever", action: "dorisync verify stale"}
+
+  - name: a name stays one word in a shell
+    interval: 1m
+    input_series:
+      - {series: 'dorisync_job_health{name="café $(id); x",health="stalled",kind="doris",instance="a"}', values: 1x3}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: DorisyncJobStalled
+        exp_alerts:
+          - exp_labels: {name: café $(id); x, severity: critical}
+            exp_annotations: {summary: "Job café $(id); x is stalled", action: 'dorisync status café\ \$\(id\)\;\ x'}
