@@ -20,6 +20,9 @@ const (
 
 	// unwatchedEvery is how often it reads with no viewer, so that the charts show what came before an alert.
 	unwatchedEvery = time.Minute
+	// With more jobs than mostCharted, each one's samples would be too far apart for a chart. It then
+	// only looks, every recountEvery, whether they have become fewer.
+	mostCharted, recountEvery = 5 * maxAsking, time.Hour
 
 	askEvery  = 10 * time.Second // the least time between two questions about one job's lag
 	maxAsking = 32               // questions that one reading starts, and that may be open
@@ -69,10 +72,15 @@ func NewWatch(jobs Jobs) *Watch {
 }
 
 func (w *Watch) keepSampling(ctx context.Context) {
-	for tick := time.Tick(unwatchedEvery); ; {
+	for ticker := time.NewTicker(unwatchedEvery); ; {
 		select {
-		case <-tick:
-			_, _ = w.Overview(ctx) // a store that fails leaves a gap, and its node logs that
+		case <-ticker.C:
+			seen, _ := w.Overview(ctx) // a store that fails leaves a gap, and its node logs that
+			if len(seen.Jobs) > mostCharted {
+				ticker.Reset(recountEvery)
+			} else {
+				ticker.Reset(unwatchedEvery)
+			}
 		case <-ctx.Done():
 			return
 		}

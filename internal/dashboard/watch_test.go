@@ -92,6 +92,17 @@ func TestTheFirstViewerFindsAHistory(t *testing.T) {
 	})
 }
 
+func TestManyJobsAreLeftAloneWhileNobodyLooks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := &counted{life: t.Context(), jobs: 1000}
+		NewWatch(node)
+		time.Sleep(time.Hour)
+		if lists, questions := node.lists.Load(), node.questions.Load(); lists != 1 || questions != maxAsking {
+			t.Errorf("in an hour with no viewer, the store was read %d times, and sources were asked %d times", lists, questions)
+		}
+	})
+}
+
 func TestSilentSourcesHoldNothingUpAndLeaveNoJobGood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		node := &counted{life: t.Context(), jobs: 40}
