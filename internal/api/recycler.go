@@ -13,13 +13,6 @@ type restoreRequest struct {
 	As    string `json:"as"`
 }
 
-func (r restoreRequest) safe() bool { return r.Entry != "" }
-
-type passRequest struct{ recycler.Haste }
-
-// safe is false where a misspelt "only" would hasten the removal of what every job holds.
-func (r passRequest) safe() bool { return r.Only != "" || !r.Expire && !r.NoWait }
-
 func (s *server) recyclerRoutes(mux router) {
 	r := s.node.Recycler()
 	mux.HandleFunc("GET /api/v1/recycler", func(w http.ResponseWriter, req *http.Request) {
@@ -27,12 +20,12 @@ func (s *server) recyclerRoutes(mux router) {
 		answer(w, held, err)
 	})
 	mux.HandleFunc("POST /api/v1/recycler/run", func(w http.ResponseWriter, req *http.Request) {
-		var request passRequest
-		if err := decodeLeniently(req, &request); err != nil && !errors.Is(err, errNoBody) {
+		var haste recycler.Haste
+		if err := decodeLeniently(req, &haste); err != nil && !errors.Is(err, errNoBody) {
 			answer(w, nil, fmt.Errorf(`send nothing, or any of {"only": "job or id", "expire": true, "no_wait": true}: %w`, err))
 			return
 		}
-		report, err := r.Pass(req.Context(), request.Haste)
+		report, err := r.Pass(req.Context(), haste)
 		answer(w, report, err)
 	})
 	mux.HandleFunc("POST /api/v1/recycler/restore", func(w http.ResponseWriter, req *http.Request) {

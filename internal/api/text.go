@@ -69,14 +69,21 @@ func decodeStrictly(r *http.Request, into any) error {
 	return fit(text, into)
 }
 
-// decodeLeniently is for the routes of /api/v1 that have always passed over unknown keys. It still
-// does, if what the known ones ask for is safe without them.
-func decodeLeniently(r *http.Request, into interface{ safe() bool }) error {
+// decodeLeniently is for the routes of /api/v1 that have always passed over unknown keys. It refuses
+// only a misspelt one, without which the request would do something else.
+func decodeLeniently(r *http.Request, into any) error {
 	text, err := readRequest(r)
-	if err != nil || decodeText(text, into) == nil && into.safe() {
+	if err != nil {
 		return err
+	} else if decodeText(text, into) != nil {
+		return fit(text, into) // which says what is wrong
 	}
-	return fit(text, into)
+	if value, err := document.ParseJSON(text); err == nil {
+		if err := document.Misspelling(value, into); err != nil {
+			return invalid("%v", err)
+		}
+	}
+	return nil
 }
 
 func fit(text []byte, into any) error {

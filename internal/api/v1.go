@@ -101,8 +101,6 @@ type recopyRequest struct {
 	All   bool   `json:"all"`
 }
 
-func (r recopyRequest) safe() bool { return r.Table != "" }
-
 func (s *server) recopy(w http.ResponseWriter, r *http.Request) {
 	s.thenDescribe(func(ctx context.Context, name string) error {
 		var request recopyRequest

@@ -187,8 +187,9 @@ func TestTheFirstRoutesStillPassOverUnknownKeys(t *testing.T) {
 	s := openShop(t)
 	s.expect("POST jobs/shop/recopy", `{"table":"t","reason":"x"}`, http.StatusBadRequest, "replicates no table")
 	s.expect("POST jobs/shop/recopy", `{"tabel":"t"}`, http.StatusBadRequest, `did you mean "table"?`)
-	s.expect("POST recycler/restore", `{"entry":"t","reason":"x"}`, http.StatusNotFound, "")
-	s.expect("POST recycler/run", `{"reason":"x"}`, http.StatusOK, "")
+	s.expect("POST recycler/restore", `{"entry":"t","id":1}`, http.StatusNotFound, "holds nothing of that")
+	s.expect("POST recycler/restore", `{"entry":"t","ass":"u"}`, http.StatusBadRequest, `did you mean "as"?`)
+	s.expect("POST recycler/run", `{"expire":true,"reason":"x"}`, http.StatusOK, "")
 	s.expect("POST recycler/run", `{"only":"shop","no_wait":true,"reason":"x"}`, http.StatusNotFound, "holds nothing of that")
 	s.expect("POST recycler/run", `{"onli":"shop","no_wait":true}`, http.StatusBadRequest, `did you mean "only"?`)
 }

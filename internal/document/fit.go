@@ -3,6 +3,7 @@ package document
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"regexp"
 	"slices"
@@ -58,6 +59,20 @@ func Fit(v *Value, into any) error { return new(fitter).decode(v, into) }
 
 // FitKnown is Fit, but it passes over unknown keys.
 func FitKnown(v *Value, into any) error { return (&fitter{lax: true}).decode(v, into) }
+
+// Misspelling returns the error for the first key of an object that is nearly one of a struct's, if any.
+func Misspelling(v *Value, into any) error {
+	for i := 0; v.Kind == yaml.MappingNode && i < len(v.Content); i += 2 {
+		if _, err := fieldOf(reflect.TypeOf(into).Elem(), v.Content[i]); errors.As(err, new(nearMiss)) {
+			return err
+		}
+	}
+	return nil
+}
+
+type nearMiss struct{ error }
+
+func (m nearMiss) Unwrap() error { return m.error }
 
 type fitter struct {
 	lax    bool
@@ -203,7 +218,7 @@ func fieldOf(t reflect.Type, key *Value) (Field, error) {
 		keys = append(keys, field.Key)
 	}
 	if nearest := Nearest(key.Value, keys); nearest != "" {
-		return Field{}, faultAt(key.Line, "unknown key %s; did you mean %q?", quoteKey(key.Value), nearest)
+		return Field{}, nearMiss{faultAt(key.Line, "unknown key %s; did you mean %q?", quoteKey(key.Value), nearest)}
 	}
 	return Field{}, faultAt(key.Line, "unknown key %s; the keys here are %s", quoteKey(key.Value), strings.Join(keys, ", "))
 }

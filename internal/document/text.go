@@ -47,7 +47,7 @@ func Nearest(word string, choices []string) (nearest string) {
 	word = strings.ToLower(word[:min(len(word), longest)])
 	least := max(2, len(word)/3) + 1
 	for _, choice := range slices.Sorted(slices.Values(choices)) {
-		if distance := levenshtein.ComputeDistance(word, choice); distance < least {
+		if distance := levenshtein.ComputeDistance(word, choice); distance < least && distance <= len(choice)/2 {
 			nearest, least = choice, distance
 		}
 	}
