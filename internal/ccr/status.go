@@ -108,7 +108,7 @@ func lagOf(ctx context.Context, source *doris.Cluster, j job.Job, state *plan.St
 		stream.TableID = t.ID
 	}
 	lag, err := source.Lag(ctx, stream, state.Applied())
-	if replaced {
+	if replaced || state.Unsettled() {
 		lag.Records = max(lag.Records, 1) // with or without a record of it
 	}
 	return job.Lag{Records: lag.Records, First: job.Mark(lag.First), Last: job.Mark(lag.Last), Next: job.Mark(lag.Next)}, err

@@ -99,6 +99,7 @@ func TestReverseOverwritesOnlyWhatWasGivenUp(t *testing.T) {
 		p.partition(1).VisibleVersion++
 		mirrors := [2]int64{p.Tables[x].Target.ID, p.Tables[y].Target.ID}
 		p.State = p.Reverse(Reversal{Database: 8, Position: 50, Sequel: p.q, Rifts: p.Rifts(p.q, p.promoted), Discard: discard})
+		p.equal("where its lag begins", p.Applied(), int64(50))
 		clear(p.store)
 		p.restart()
 		same, diverged := p.Tables[mirrors[0]], p.Tables[mirrors[1]]

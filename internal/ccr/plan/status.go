@@ -125,9 +125,16 @@ func (s *State) InStep() bool {
 	return pending == nil && s.SourceDB != 0 && !s.InFullCopy && !s.Unverified && !s.ordered(job.CopyAll) && !s.ordered(job.CopyTable)
 }
 
+// Unsettled reports whether the job has its place in the binlog, but has owed statements ever since,
+// as the job for the way back does at first. What comes before that place is no lag.
+func (s *State) Unsettled() bool { return s.Settled < 0 && s.Position >= 0 }
+
 // Applied is the last record that all tables which stream, or soon will again, have applied.
 func (s *State) Applied() int64 {
 	applied := s.Settled
+	if s.Unsettled() {
+		applied = s.Position
+	}
 	for _, t := range s.Tables {
 		if t.Behind || t.State == job.TableRepairing && t.Target != nil && t.Seq > 0 {
 			applied = min(applied, t.Seq)
