@@ -115,7 +115,7 @@ func duration(field, text string) (time.Duration, error) {
 	}
 	d, err := time.ParseDuration(text)
 	if err != nil || d <= 0 {
-		return 0, &job.InvalidError{Problem: fmt.Sprintf("%s is invalid: %q; write it like \"5s\" or \"2m\"", field, text)}
+		return 0, &job.InvalidError{Problem: fmt.Sprintf("%s is invalid: %q; write it like \"5s\", \"2m\" or, for a day, \"24h\"", field, text)}
 	}
 	return d, nil
 }

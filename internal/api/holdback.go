@@ -28,7 +28,7 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 func (h holdback) applyTo(spec *job.Spec) (err error) {
 	if h.Delay != nil {
 		if spec.Delay, err = time.ParseDuration(string(*h.Delay)); err != nil && *h.Delay != "" {
-			return invalid(`delay is invalid: %q; write it like "1h" or "90m", or 0 for none`, *h.Delay)
+			return invalid(`delay is invalid: %q; write it like "1h", "90m" or, for a day, "24h", or 0 for none`, *h.Delay)
 		}
 	}
 	if h.StopAt == nil {

@@ -125,7 +125,7 @@ func (p *preflight) frontend(ctx context.Context, s *inspected) {
 		s.alive, err = s.Backends(ctx) // unlike the query port, Thrift always checks the password
 	}
 	if s.up = err == nil; !s.up {
-		p.Refuse("addresses", "%v; check host, port, thrift_port, user and password in %s", err, s.name)
+		p.Refuse("addresses", "%s", explainShutOut(ctx, s, err))
 		p.Skip("addresses", "all else about the %s cluster, since its FE does not let the job in", s.name)
 		return
 	}
@@ -154,7 +154,7 @@ func (p *preflight) sourceData(ctx context.Context) {
 		p.sourceTable(ctx)
 	default:
 		if p.database = properties; properties["binlog.enable"] != "true" {
-			p.AddText(job.SeverityError, "binlog", binlogOff(at).Error())
+			p.Refuse("binlog", "%v, after the same for each table; 'dorisync enable-binlog' does both", binlogOff(at))
 		}
 	}
 }
