@@ -63,12 +63,14 @@ func (c *jobCommand) completeArgs(_ *cobra.Command, args []string, typed string)
 }
 
 // completeTables has a flag's list completed with the tables of the job that is named before it.
-func (c *jobCommand) completeTables(flag string) {
+func (c *jobCommand) completeTables(flag string) { c.completeList(flag, c.tablesOf) }
+
+func (c *jobCommand) completeList(flag string, choicesOf func(name string) []string) {
 	_ = c.RegisterFlagCompletionFunc(flag, func(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) { // it has the flag
 		if len(args) == 0 {
 			return offer(nil, "", typed)
 		}
-		return offer(c.tablesOf(args[0]), typed[:strings.LastIndex(typed, ",")+1], typed)
+		return offer(choicesOf(args[0]), typed[:strings.LastIndex(typed, ",")+1], typed)
 	})
 }
 

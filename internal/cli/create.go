@@ -39,7 +39,7 @@ func createCommand() *cobra.Command {
 		request["name"] = args[0]
 		return ask(c, http.MethodPost, "jobs", request, func(out io.Writer, s job.Status) error {
 			printCautions(out, s)
-			_, err := fmt.Fprintf(out, "Created the job %s. 'dorisync status' shows how it is doing.\n", printable(s.Name))
+			_, err := fmt.Fprintf(out, "Created the job %s. To see how it is doing: %s\n", printable(s.Name), c.commandOn("status", s.Name))
 			return err
 		})
 	}

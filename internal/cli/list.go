@@ -18,9 +18,10 @@ import (
 
 func listCommand() *cobra.Command {
 	c := newJobCommand(&cobra.Command{
-		Use:     "list",
-		Short:   "List the jobs, with their health and lag",
-		Example: "  dorisync list\n  dorisync list --json --server http://node2:9190",
+		Use:        "list",
+		SuggestFor: []string{"jobs", "ps"},
+		Short:      "List the jobs, with their health and lag",
+		Example:    "  dorisync list\n  dorisync list --json --server http://node2:9190",
 	}, 0, 0)
 	noLag := c.Flags().Bool("no-lag", false, "ask no source for the lag, which is quicker when one is down")
 	c.RunE = func(*cobra.Command, []string) error {
@@ -40,9 +41,17 @@ func printJobs(out io.Writer, list job.List) error {
 	for _, s := range list.Jobs {
 		failure := cmp.Or(s.Error, &job.Failure{})
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
-			printable(s.Name), s.Kind, s.Health, seconds(s.LagSeconds), countTables(s.Tables), cmp.Or(printable(s.Node), "-"), printable(failure.Message))
+			printable(s.Name), s.Kind, s.Health, seconds(s.LagSeconds), tablesIn(s), cmp.Or(printable(s.Node), "-"), printable(failure.Message))
 	}
-	return w.Flush()
+	err := w.Flush()
+	if err == nil && slices.ContainsFunc(list.Jobs, needsALook) {
+		_, err = fmt.Fprintln(out, "\n'dorisync status JOB' says what is wrong with a job, and what to type.")
+	}
+	return err
+}
+
+func needsALook(s job.Summary) bool {
+	return s.Error != nil || s.Health == job.HealthDegraded || s.Tables[job.TableHalted] > 0
 }
 
 func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
@@ -59,6 +68,14 @@ func seconds(s *float64) string {
 		d = max(d.Round(time.Millisecond), time.Millisecond)
 	}
 	return d.String()
+}
+
+// tablesIn counts a job's tables. Those of a stopped job are in no state but the one that it left.
+func tablesIn(s job.Summary) string {
+	if s.State == job.Stopped {
+		return "-"
+	}
+	return countTables(s.Tables)
 }
 
 func countTables(counts map[job.TableState]int) string {

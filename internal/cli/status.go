@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/dorisync/dorisync/internal/job"
@@ -33,13 +35,13 @@ func statusCommand() *cobra.Command {
 		} else if *settings {
 			path, c.asJSON = jobPath(args[0], "settings"), true
 		}
-		return ask(c, http.MethodGet, path, nil, printStatus)
+		return ask(c, http.MethodGet, path, nil, c.printStatus)
 	}
 	return c.Command
 }
 
-func printStatus(out io.Writer, s job.Status) error {
-	return printStatusWith(out, s, new(gauge).drawCopy(s, time.Now()))
+func (c *jobCommand) printStatus(out io.Writer, s job.Status) error {
+	return cmp.Or(printStatusWith(out, s, new(gauge).drawCopy(s, time.Now())), c.printAdvice(out, s))
 }
 
 // printStatusWith takes the bar of the job's copy, if it is copying.
@@ -55,7 +57,7 @@ func printStatusWith(out io.Writer, s job.Status, bar string) error {
 		fmt.Fprintln(w, "\nTABLE\tTARGET\tSTATE\tNOTE")
 	}
 	for _, t := range s.Tables {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", printable(t.Name), cmp.Or(printable(t.TargetName), "-"), words(t.State), printable(noteOn(t)))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", printable(t.Name), cmp.Or(printable(t.TargetName), "-"), words(t.State), printable(noteOn(t, s.Verified)))
 	}
 	if len(s.Events) > 0 {
 		fmt.Fprintln(w, "\nTIME\tEVENT\tMESSAGE")
@@ -83,7 +85,11 @@ func factsOf(s job.Status) (facts [][2]string) {
 	if fact := cutoverFact(s); fact != "" {
 		add("Cutover", "%s", fact)
 	}
-	add("Lag", "%s", seconds(s.LagSeconds))
+	if s.LagSeconds == nil && s.State == job.Running && s.Health == job.HealthStreaming {
+		add("Lag", "unknown: the source did not tell it in time")
+	} else {
+		add("Lag", "%s", seconds(s.LagSeconds))
+	}
 	if !s.SourceTime.IsZero() {
 		add("Reached", "%s", localTime(s.SourceTime))
 	}
@@ -106,16 +112,18 @@ func factsOf(s job.Status) (facts [][2]string) {
 		add("Verified", "%s", verifiedOf(*s.Verified))
 	}
 	if s.Held.Count > 0 {
-		add("Recycler", "%d entries, %s", s.Held.Count, byteSize(s.Held.Bytes))
+		add("Recycler", "%s, %s", english.Plural(s.Held.Count, "entry", ""), byteSize(s.Held.Bytes))
 	}
 	add("Node", "%s", cmp.Or(s.Node, "-"))
 	return facts
 }
 
-func noteOn(t job.TableStatus) string {
+func noteOn(t job.TableStatus, v *job.Verified) string {
 	var notes []string
 	if t.Cause != "" {
 		notes = append(notes, t.Cause)
+	} else if v != nil && slices.ContainsFunc(v.Differences, func(d job.Difference) bool { return d.Table == t.Name }) {
+		notes = append(notes, "differs from the source")
 	}
 	if copying := t.State == job.TableCopying || t.State == job.TableRepairing; copying && t.CopiedRows+t.EstimatedRows > 0 {
 		notes = append(notes, fmt.Sprintf("%s of about %s rows", humanize.Comma(t.CopiedRows), humanize.Comma(max(t.CopiedRows, t.EstimatedRows))))

@@ -52,6 +52,9 @@ func newVerifyCommand(cmd *cobra.Command, start func(c *verifyCommand, name stri
 		case c.cancel || !v.Over() || v.Verdict == job.Equal:
 			return nil
 		case v.Verdict == job.Different:
+			if cmd.Name() == "verify" && !c.asJSON {
+				fmt.Fprintln(cmd.OutOrStdout(), "To copy that again:", c.commandOn("repair", args[0]))
+			}
 			return errReported
 		}
 		return couldNotTell(errors.New("not all of the job was verified"))

@@ -88,8 +88,13 @@ func verifiedOf(v job.Verified) string {
 	if len(v.Differences) > 0 {
 		notes = append(notes, "differs in "+english.Plural(len(v.Differences), "place", ""))
 	}
-	if !v.At.IsZero() {
-		notes = append(notes, fmt.Sprintf("%s by %s at %s", v.Verdict, v.Depth, localTime(v.At)))
+	if verdict := string(v.Verdict); !v.At.IsZero() {
+		if v.Verdict == job.Unknown {
+			verdict = "not all could be compared"
+		} else if v.Verdict == job.Different && len(v.Differences) > 0 {
+			verdict = "last compared"
+		}
+		notes = append(notes, fmt.Sprintf("%s by %s at %s", verdict, v.Depth, localTime(v.At)))
 	}
 	if v.Phase != "" {
 		notes = append(notes, fmt.Sprintf("%s, %d of %d", v.Phase, v.Done, v.Total))

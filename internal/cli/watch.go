@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -63,9 +64,9 @@ func watchStatus(c *jobCommand, name string) error {
 			err = json.NewEncoder(&text).Encode(s)
 		case canRedraw(out):
 			text.WriteString("\x1b[H\x1b[2J")
-			err = printScreenful(&text, s, bar)
+			err = cmp.Or(printScreenful(&text, s, bar), c.printAdvice(&text, s))
 		default:
-			err = printStatusWith(&text, s, bar)
+			err = cmp.Or(printStatusWith(&text, s, bar), c.printAdvice(&text, s))
 			text.WriteByte('\n')
 		}
 		if err == nil && text.String() != shown {
@@ -83,7 +84,7 @@ func printScreenful(out *bytes.Buffer, s job.Status, bar string) error {
 		return printStatusWith(out, s, bar)
 	}
 	all := countTables(s.Summary().Tables)
-	s.Tables = slices.DeleteFunc(s.Tables, func(t job.TableStatus) bool { return t.State == job.TableStreaming })
+	s.Tables = slices.DeleteFunc(slices.Clone(s.Tables), func(t job.TableStatus) bool { return t.State == job.TableStreaming })
 	s.Tables = s.Tables[:min(most, len(s.Tables))]
 	err := printStatusWith(out, s, bar)
 	fmt.Fprintf(out, "\nTables in all: %s.\n", all)

@@ -122,7 +122,9 @@ func (n *Node) Resume(ctx context.Context, name string) error {
 	return n.change(ctx, name, func(j *job.Job) error {
 		switch {
 		case j.Desynced:
-			return job.Conflict(errors.New("the job is desynced; 'dorisync sync' starts it again"))
+			synced := *j
+			synced.Desynced = false
+			return cmp.Or(j.CheckChange(synced, false), job.Conflict(errors.New("the job is desynced; 'dorisync sync' starts it again")))
 		case retryable(status):
 			if err := addOrder(j, job.Order{Kind: job.RetryCopy}, status); err != nil {
 				return err

@@ -49,6 +49,9 @@ func (n *Node) Describe(ctx context.Context, name string) (job.Status, error) {
 	const listed = 100
 	return inspect(ctx, n, name, func(e engine, ctx context.Context, j job.Job, report job.Report) (job.Status, error) {
 		status, err := n.qualified(engine.Describe)(e, ctx, j, report)
+		if j.Promoted { // what its old source logs now is the other direction's work
+			status.LagSeconds, status.BinlogExpiresIn = nil, nil
+		}
 		if err == nil {
 			status.Held, err = n.recycler.Held(ctx, j.ID)
 			status.Held.Entries = status.Held.Entries[max(0, status.Held.Count-listed):]

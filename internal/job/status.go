@@ -134,10 +134,13 @@ type Event struct {
 	Message string    `json:"message"`
 }
 
+// troubles are the kinds of event after which the target may not follow its source.
+var troubles = []string{"error", "warning", "foreign_change", "halted", "gone", "copy_failed", "approval_needed", "binlog_expired"}
+
 // Log writes the event to a job's log.
 func (e Event) Log(ctx context.Context, log *slog.Logger) {
 	level, args := slog.LevelInfo, []any{"event", e.Kind}
-	if e.Kind == "error" || e.Kind == "warning" {
+	if slices.Contains(troubles, e.Kind) {
 		level = slog.LevelWarn
 	}
 	if e.Table != "" {
