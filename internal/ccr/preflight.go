@@ -154,7 +154,7 @@ func (p *preflight) sourceData(ctx context.Context) {
 		p.sourceTable(ctx)
 	default:
 		if p.database = properties; properties["binlog.enable"] != "true" {
-			p.Refuse("binlog", "%v, after the same for each table; 'dorisync enable-binlog' does both", binlogOff(at))
+			p.AddText(job.SeverityError, "binlog", binlogOff(at).Error()+", after the same for each table; 'dorisync enable-binlog' does both")
 		}
 	}
 }
