@@ -37,6 +37,9 @@ func parseYAML(text []byte) (documents []*Value, _ error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
+			if fault := misplacedLine(text, err); fault != nil {
+				return nil, fault
+			}
 			problem := quotedAlias.ReplaceAllString(strings.TrimPrefix(err.Error(), "yaml: "), "an alias has no anchor")
 			return nil, errors.New(problem + "; indent with spaces, and quote a value that holds ': ' or starts with any of * & ! % @ { [")
 		}
