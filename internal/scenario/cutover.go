@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -93,9 +94,14 @@ func (r *run) awaitCutover(ctx context.Context, kind string, aborts bool) error 
 		return nil
 	}
 	before := r.cutover.output
-	err = r.cut(ctx, kind, "--watch")
-	if r.cutover.output = before + r.cutover.output; err != nil {
-		return err
+	unreached := r.eventually(ctx, func() error { // a fault may still kill the daemon, which comes back on another port
+		if err = r.cut(ctx, kind, "--watch"); err != nil && strings.Contains(r.cutover.output, "start the daemon") {
+			return err
+		}
+		return nil
+	})
+	if r.cutover.output = before + r.cutover.output; err != nil || unreached != nil {
+		return cmp.Or(unreached, err)
 	} else if kind == "failover" {
 		r.job.phase = desynced
 		return nil
