@@ -48,7 +48,7 @@ func (g goal) await(c *jobCommand, name string) error {
 	defer cancel()
 	var last job.Status
 	var copying gauge
-	obstacle, lasting, line := "the daemon has not answered", false, newProgressLine(c.ErrOrStderr())
+	obstacle, lasting, line := "no status has come yet; the daemon may be waiting for the source", false, newProgressLine(c.ErrOrStderr())
 	err := c.watch(ctx, name, func(s job.Status) error {
 		last = s
 		if obstacle, lasting = g.obstacle(s); obstacle == "" || lasting {
@@ -73,7 +73,7 @@ func (g goal) await(c *jobCommand, name string) error {
 	case err != nil:
 		return couldNotTell(err)
 	case lasting:
-		return errors.New("there is no use in waiting: " + printable(obstacle))
+		return errors.New("there is no use in waiting: " + printable(obstacle) + c.advice(last))
 	}
 	for _, t := range troubled(last) {
 		fmt.Fprintln(c.prose(), describeTrouble(t))

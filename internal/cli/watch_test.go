@@ -66,13 +66,13 @@ func TestWaitEndsWhenItKnows(t *testing.T) {
 		want     string
 	}{
 		{"--caught-up", []string{caughtUp, paused}, `has caught up.\nexit 0`},
-		{"", []string{copying, failing, `"lag_seconds":null`, `"lag_seconds":0.001`, `"health":"repairing",` + caughtUp, paused}, `the job is paused\nexit 1`},
+		{"", []string{copying, failing, `"lag_seconds":null`, `"lag_seconds":0.001`, `"health":"repairing",` + caughtUp, paused}, `the job is paused\n.*exit 1`},
 		{"--max-lag 5s", []string{`"lag_seconds":6`, `"lag_seconds":4`, paused}, `is within 4s of its source.\nexit 0`},
 		{"", []string{copying, hangUp, caughtUp}, `trying again.*exit 0`},
 		{"", []string{hangUp}, `start the daemon.*exit 2`},
-		{"", []string{halted}, `the table t is halted: written to\nexit 1`},
+		{"", []string{halted}, `the table t is halted: written to\nWhat to do:.*dorisync resync a t --server \S+\nexit 1`},
 		{"", []string{`"stream":{},` + dropped, paused}, `has caught up.\nexit 0`},
-		{"", []string{`"health":"degraded",` + dropped}, `the table t is gone: dropped\nexit 1`},
+		{"", []string{`"health":"degraded",` + dropped}, `the table t is gone: dropped\n.*exit 1`},
 		{"", []string{`"health":"finished"`}, `finished its snapshot.\nexit 0`},
 		{"", []string{atMark}, `stopped at its mark 7\nexit 1`},
 		{"--at-mark", []string{marked, atMark}, `is at its mark.\nexit 0`},

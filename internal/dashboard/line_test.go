@@ -19,6 +19,9 @@ func TestALineSaysWhetherWhyAndWhatToType(t *testing.T) {
 	table := func(state job.TableState, retryable bool) []job.TableStatus {
 		return []job.TableStatus{{Name: "a", State: job.TableStreaming}, {Name: "t", State: state, Cause: "why", Retryable: retryable}}
 	}
+	refused := func(hop string) *job.Failure {
+		return &job.Failure{Message: hop + ": query port: Access denied for user 'u'@'h' (using password: YES)"}
+	}
 	hour, differs := &job.Holdback{DelaySeconds: 3600}, &job.Verified{Differences: []job.Difference{{Table: "t"}}}
 	for want, s := range map[string]job.Status{
 		"good streaming:  []":                {Health: job.HealthStreaming, LagSeconds: lag(60), BinlogExpiresIn: lag(100)},
@@ -32,6 +35,9 @@ func TestALineSaysWhetherWhyAndWhatToType(t *testing.T) {
 		"resumed [resume j]":                 {Health: job.HealthPaused},
 		"bad paused: in 5m the":              {Health: job.HealthPaused, LagSeconds: lag(86100), BinlogExpiresIn: lag(300)},
 		"bad at mark: the source":            {Health: job.HealthAtMark, LagSeconds: lag(86400), BinlogExpiresIn: lag(0)},
+		"--new-target-password check j]":     {Health: job.HealthStreaming, Error: refused("target FE h:1")},
+		"--new-source-password check j]":     {Kind: job.Doris, Health: job.HealthStalled, Error: refused("source FE h:1")},
+		"[update j --new-source-password":    {Health: job.HealthStalled, Error: &job.Failure{Message: `FATAL: password authentication failed for user "u"`}},
 		"no route [check j]":                 {Health: job.HealthStalled, Error: failing},
 		"halted: why [resync j t]":           {Health: job.HealthDegraded, Tables: table(job.TableHalted, false)},
 		"halted: why [resume j]":             {Health: job.HealthDegraded, Tables: table(job.TableHalted, true)},

@@ -37,6 +37,7 @@ func (l *Line) adviseOn(message string) bool {
 }
 
 func (l *Line) adviseCheck() {
+	l.adviseOnLogin()
 	l.advise("tests both sides, and names each problem with its remedy", "check")
 }
 
@@ -44,7 +45,7 @@ func (l *Line) adviseCheck() {
 func (l *Line) explainFault(s job.Status) {
 	if !l.adviseOn(l.Why) && s.Health == job.HealthStalled {
 		l.adviseCheck()
-		if s.Kind == job.Doris && s.LagSeconds == nil && !l.LagAt.IsZero() {
+		if s.Kind == job.Doris && s.LagSeconds == nil && !l.LagAt.IsZero() && !refusedLogin.MatchString(l.Why) {
 			l.advise("if the source is lost, shows what the target holds, and changes nothing", "failover", "--dry-run")
 		}
 	}
