@@ -34,6 +34,7 @@ linters:
           deny:
             - &up {pkg: github.com/dorisync/dorisync/internal, desc: "imports point down, see docs/architecture.md"}
           allow:
+            - &clock github.com/dorisync/dorisync/internal/clock
             - github.com/dorisync/dorisync/internal/dashboard
             - github.com/dorisync/dorisync/internal/fleet
             - &recycler github.com/dorisync/dorisync/internal/recycler
@@ -45,7 +46,7 @@ linters:
           files: ["**/internal/dashboard/**", "!$test"]
           list-mode: lax
           deny: [*up]
-          allow: [*job]
+          allow: [*job, *clock]
         fleet:
           files: ["**/internal/fleet/**", "!$test"]
           list-mode: lax
@@ -59,16 +60,17 @@ linters:
             - &store github.com/dorisync/dorisync/internal/store
             - *secret
             - *job
+            - *clock
         recycler:
           files: ["**/internal/recycler/**", "!$test"]
           list-mode: lax
           deny: [*up]
-          allow: [*store, *job]
+          allow: [*store, *job, *clock]
         verify:
           files: ["**/internal/verify/**", "!$test"]
           list-mode: lax
           deny: [*up]
-          allow: [*store, *job]
+          allow: [*store, *job, *clock]
         ccr:
           files: ["**/internal/ccr/**", "!$test"]
           list-mode: lax
@@ -80,46 +82,48 @@ linters:
             - *secret
             - *job
             - *metrics
+            - *clock
             - &doris github.com/dorisync/dorisync/internal/doris
         cutover:
           files: ["**/internal/cutover/**", "!$test"]
           list-mode: lax
           deny: [*up]
-          allow: [github.com/dorisync/dorisync/internal/ccr, *store, *job, *doris]
+          allow: [github.com/dorisync/dorisync/internal/ccr, *store, *job, *doris, *clock]
         cdc:
           files: ["**/internal/cdc/**", "!$test"]
           list-mode: lax
           deny: [*up]
-          allow: [github.com/dorisync/dorisync/internal/cdc/, *verify, *store, *secret, *job, *metrics, *doris]
+          allow: [github.com/dorisync/dorisync/internal/cdc/, *verify, *store, *secret, *job, *metrics, *doris, *clock]
         legacy:
           files: ["**/internal/legacy/**", "!$test"]
           list-mode: lax
           deny: [*up]
-          allow: [github.com/dorisync/dorisync/internal/ccr, *store, *job, *doris]
+          allow: [github.com/dorisync/dorisync/internal/ccr, *store, *job, *doris, *clock]
         store:
           files: ["**/internal/store/**", "!$test"]
           list-mode: lax
           deny: [*up]
-          allow: [*secret, *job, *metrics]
+          allow: [*secret, *job, *metrics, *clock]
         secret:
           files: ["**/internal/secret/**", "!$test"]
           list-mode: lax
           deny: [*up]
-          allow: [*job, *doris]
+          allow: [*job, *doris, *clock]
         bottom:
-          files: ["**/internal/job/**", "**/internal/doris/**", "**/internal/document/**", "**/internal/metrics/**", "**/internal/pidfile/**", "!$test"]
+          files: ["**/internal/job/**", "**/internal/doris/**", "**/internal/document/**", "**/internal/metrics/**", "**/internal/pidfile/**", "**/internal/clock/**", "!$test"]
           list-mode: lax
           deny: [*up]
-          allow: [*doris, *metrics]
+          allow: [*doris, *metrics, *clock]
         sandbox:
           files: ["**/internal/sandbox/**"]
           list-mode: lax
           deny:
-            - {pkg: github.com/dorisync/dorisync/internal, desc: "the sandbox shares only wire and sqllex with the product"}
+            - {pkg: github.com/dorisync/dorisync/internal, desc: "the sandbox shares only wire, sqllex and clock with the product"}
           allow:
             - github.com/dorisync/dorisync/internal/sandbox
             - github.com/dorisync/dorisync/internal/doris/wire
             - github.com/dorisync/dorisync/internal/doris/sqllex
+            - *clock
         cli:
           files: ["**/internal/cli/**", "!**/cli/demo*.go", "!**/cli/sandbox*.go", "!$test"]
           list-mode: lax

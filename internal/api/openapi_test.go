@@ -16,6 +16,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/dorisync/dorisync/internal/api"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/sandbox"
 	"github.com/dorisync/dorisync/internal/sandbox/trial"
@@ -104,7 +105,7 @@ func (r *tour) await(path, pattern string) string {
 		got := r.call("GET "+path, "", 200)
 		if match := regexp.MustCompile(pattern).FindStringSubmatch(got); match != nil {
 			return match[len(match)-1]
-		} else if trial.Sleep(ctx, 20*time.Millisecond) != nil {
+		} else if clock.Sleep(ctx, 20*time.Millisecond) != nil {
 			r.Fatalf("%s: got %s, want %s", path, got, pattern)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/sandbox/trial"
 	"github.com/dorisync/dorisync/internal/scenario/proxy"
 )
@@ -120,11 +121,11 @@ func (r *rig) callsPerLoad(ctx context.Context, loads int) (result, error) {
 
 // idle measures a daemon whose table jobs have nothing to do.
 func (r *rig) idle(ctx context.Context, d time.Duration) (result, error) {
-	if err := trial.Sleep(ctx, d/2); err != nil { // for the last copies to be cleared away
+	if err := clock.Sleep(ctx, d/2); err != nil { // for the last copies to be cleared away
 		return result{}, err
 	}
 	used, counted := r.meter(), r.tap.count()
-	if err := trial.Sleep(ctx, d); err != nil {
+	if err := clock.Sleep(ctx, d); err != nil {
 		return result{}, err
 	}
 	idle, res := counted(), result{jobs: r.tables, elapsed: d, cpu: used()}

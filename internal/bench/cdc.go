@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/dbserver"
 	"github.com/dorisync/dorisync/internal/sandbox"
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
@@ -211,7 +212,7 @@ func (r *cdcRig) timeRows(ctx context.Context, begin func() error) (res cdcResul
 	used, began := meter(r.daemon), time.Now()
 	err = begin()
 	for stats := new(agent.Stats); err == nil && stats.LoadedRows < int64(r.rows); {
-		if err = trial.Sleep(ctx, 50*time.Millisecond); err == nil {
+		if err = clock.Sleep(ctx, 50*time.Millisecond); err == nil {
 			stats, err = r.box.Backends()[0].Client().Stats(ctx, agent.Scope{})
 		}
 	}
@@ -258,7 +259,7 @@ func awaitStreaming(ctx context.Context, j trial.Job) error {
 		case status.Health == "degraded" || status.Health == "stalled":
 			return fmt.Errorf("the job is %s: %s", status.Health, status.Error.Message)
 		}
-		if err := trial.Sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/dbserver"
 	"github.com/dorisync/dorisync/internal/sandbox/compare"
-	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
 
 const (
@@ -113,7 +113,7 @@ func (r *cdcRig) lag(ctx context.Context, perSecond int) (res cdcResult, err err
 	group.Go(func() error {
 		for first := 0; first < r.rows; first += steadyTxnRows {
 			end := min(first+steadyTxnRows, r.rows)
-			if err := trial.Sleep(writing, time.Until(began.Add(time.Duration(first)*time.Second/time.Duration(perSecond)))); err != nil {
+			if err := clock.Sleep(writing, time.Until(began.Add(time.Duration(first)*time.Second/time.Duration(perSecond)))); err != nil {
 				return err
 			} else if err := r.insert(writing, first, end); err != nil {
 				return err
@@ -144,7 +144,7 @@ func (r *cdcRig) lag(ctx context.Context, perSecond int) (res cdcResult, err err
 func (r *cdcRig) watch(ctx context.Context, target *compare.Cluster) (shown []sighting, _ error) {
 	const pause = 5 * time.Millisecond
 	for counted := int64(0); len(shown) == 0 || shown[len(shown)-1].loads < r.rows; {
-		if err := trial.Sleep(ctx, pause); err != nil {
+		if err := clock.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 		version, err := versionOf(ctx, target)

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
 	"github.com/dorisync/dorisync/internal/sandbox/compare"
-	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
 
 const (
@@ -63,7 +63,7 @@ func releaseAfter(ctx context.Context, held map[agent.Client]int64, d time.Durat
 		return errors.New("no BE has begun one")
 	})
 	if err == nil {
-		err = trial.Sleep(ctx, d)
+		err = clock.Sleep(ctx, d)
 	}
 	for be, id := range held {
 		if err == nil {
@@ -78,7 +78,7 @@ func (r *rig) overwrite(ctx context.Context, times int) (result, error) {
 	res, used, began := result{loads: times}, r.meter(), time.Now()
 	query := fmt.Sprintf("SELECT load_id FROM %s.%s", compare.Quote(r.pair.Database), spareTable)
 	for load := 1; load <= times; load++ {
-		if err := trial.Sleep(ctx, rand.N(time.Second)); err != nil { // so as not to be in step with a replicator's tick
+		if err := clock.Sleep(ctx, rand.N(time.Second)); err != nil { // so as not to be in step with a replicator's tick
 			return res, err
 		} else if err := r.pair.Exec(ctx, "INSERT OVERWRITE TABLE "+spareTable+" VALUES "+strings.Join(rowsOfLoad(load), ", ")); err != nil {
 			return res, err
@@ -108,7 +108,7 @@ func poll(ctx context.Context, what string, check func() error) error {
 			return nil
 		} else if time.Since(began) > patience {
 			return fmt.Errorf("waited %s for %s: %w", patience, what, err)
-		} else if err := trial.Sleep(ctx, pollPause(began)); err != nil {
+		} else if err := clock.Sleep(ctx, pollPause(began)); err != nil {
 			return err
 		}
 	}

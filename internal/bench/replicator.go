@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/sandbox/loopback"
-	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
 
 // A replicator is a program under measurement.
@@ -110,7 +110,7 @@ func (p *process) awaitListening(ctx context.Context) error {
 		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", p.addr); err == nil {
 			return conn.Close()
 		}
-		if err := trial.Sleep(ctx, 20*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return fmt.Errorf("wait for %s to open: %w", p.addr, err)
 		}
 	}

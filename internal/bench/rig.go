@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/sandbox"
 	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
@@ -191,7 +192,7 @@ func (r *rig) await(ctx context.Context, side trial.Side, loads int) (sighting, 
 		case time.Since(progress.at) > patience:
 			return seen, fmt.Errorf("for %s only %d of %d loads have been visible", patience, seen.loads, loads)
 		}
-		if err := trial.Sleep(ctx, max(r.leisure, pollPause(began))); err != nil {
+		if err := clock.Sleep(ctx, max(r.leisure, pollPause(began))); err != nil {
 			return seen, err
 		}
 	}

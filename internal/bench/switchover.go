@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
 
@@ -37,7 +38,7 @@ type primary struct {
 
 // write ends between two loads, so that each is either acknowledged or refused.
 func (t *traffic) write(ctx context.Context, tables int) error {
-	for trial.Sleep(ctx, applicationRest) == nil {
+	for clock.Sleep(ctx, applicationRest) == nil {
 		p, n := t.primary.Load(), int(t.next.Add(1))
 		load, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 		_, err := p.db.ExecContext(load, insert(n, tables))
@@ -96,7 +97,7 @@ func (r *rig) switchOnce(ctx context.Context, t *traffic, to *primary) (time.Dur
 		for err == nil && !reached() {
 			if progress.Step == "aborted" {
 				err = errors.New(progress.Error)
-			} else if err = trial.Sleep(ctx, switchPoll); err == nil {
+			} else if err = clock.Sleep(ctx, switchPoll); err == nil {
 				progress, err = r.job.Switchover(ctx, "", "")
 			}
 		}

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dorisync/dorisync/internal/sandbox/trial"
+	"github.com/dorisync/dorisync/internal/clock"
 )
 
 const steadyRate = 5 // loads a second, while the lag is measured
@@ -62,7 +62,7 @@ func (r *rig) lag(ctx context.Context, loads int) (result, error) {
 	group.Go(func() error {
 		defer close(commits)
 		for i := range loads {
-			if err := trial.Sleep(ctx, time.Until(began.Add(time.Duration(i)*time.Second/steadyRate))); err != nil {
+			if err := clock.Sleep(ctx, time.Until(began.Add(time.Duration(i)*time.Second/steadyRate))); err != nil {
 				return err
 			}
 			if err := r.write(ctx, 1); err != nil {

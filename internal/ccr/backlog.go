@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/doris/binlog"
 )
@@ -25,7 +26,7 @@ func (s *session) adopt(ctx context.Context, estate plan.Estate) error {
 	var adopted *plan.State
 	// The binlog trails the catalog by a moment, and by a longer one on a busy FE.
 	for _, moment := range []time.Duration{confirmAfter, 5 * confirmAfter} {
-		if err := doris.Sleep(ctx, moment); err != nil {
+		if err := clock.Sleep(ctx, moment); err != nil {
 			return err
 		}
 		backlog, err := s.readBacklog(ctx, catalog)

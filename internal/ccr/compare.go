@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
-	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/verify"
 )
@@ -192,7 +192,7 @@ func (c *comparer) Compare(ctx context.Context, u verify.Unit, depth job.Depth) 
 		if waiting = cmp.Or(waiting, time.Now()); !c.following() || time.Since(waiting) > c.patience() {
 			return verify.Omitted(string(reason)), nil
 		}
-		if err := doris.Sleep(ctx, job.RetryDelay(waiting)); err != nil {
+		if err := clock.Sleep(ctx, job.RetryDelay(waiting)); err != nil {
 			return verify.Outcome{}, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/doris/binlog"
 	"github.com/dorisync/dorisync/internal/job"
@@ -119,7 +120,7 @@ func (c *comparer) undisturbed(ctx context.Context, v *view) error {
 		return nil
 	}
 	// Doris changes its catalog a moment before it logs the change.
-	if err := doris.Sleep(ctx, confirmAfter); err != nil {
+	if err := clock.Sleep(ctx, confirmAfter); err != nil {
 		return err
 	}
 	if err := c.onlyLoadsAfter(ctx, v.settled, v.ID); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/verify"
@@ -163,7 +164,7 @@ func (s *comparand) stood(ctx context.Context, table *wire.TableMeta, before *wi
 // awaitLull returns when the source's partition has just been loaded, or after lullWait.
 func (c *comparer) awaitLull(ctx context.Context, p pair) {
 	var version int64
-	for began := time.Now(); c.following() && time.Since(began) < lullWait && doris.Sleep(ctx, lullWait/30) == nil; {
+	for began := time.Now(); c.following() && time.Since(began) < lullWait && clock.Sleep(ctx, lullWait/30) == nil; {
 		now, err := c.source.partition(ctx, p.source.Meta, p.from.ID)
 		if err != nil || version != 0 && now.VisibleVersion != version {
 			return // the read meets an error again
@@ -186,7 +187,7 @@ func (c *comparer) awaitTarget(ctx context.Context, p pair, version int64) (*wir
 		if !c.following() || time.Since(moved) > c.patience() || time.Since(began) > longestLag {
 			return nil, miss(fmt.Sprintf("the target is at version %d, and has not reached the source's %d", last, version))
 		}
-		if err := doris.Sleep(ctx, min(5*time.Millisecond+time.Since(began)/10, firstHold/4)); err != nil {
+		if err := clock.Sleep(ctx, min(5*time.Millisecond+time.Since(began)/10, firstHold/4)); err != nil {
 			return nil, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/job"
@@ -154,7 +155,7 @@ func (c *comparer) noteUnread(ctx context.Context, p pair, outcome *verify.Outco
 	}
 	if unread(p.to) == 0 {
 		return nil
-	} else if err := doris.Sleep(ctx, confirmAfter); err != nil {
+	} else if err := clock.Sleep(ctx, confirmAfter); err != nil {
 		return err
 	}
 	now, err := c.target.partition(ctx, p.target.Meta, p.to.ID)

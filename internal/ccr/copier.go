@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
@@ -97,7 +98,7 @@ func (c *copier) run(ctx context.Context) error {
 		if ctx.Err() != nil || !passing(err) || refusals == refusalsInARow {
 			return err
 		}
-		if err := doris.Sleep(ctx, c.trouble(ctx, err)); err != nil {
+		if err := clock.Sleep(ctx, c.trouble(ctx, err)); err != nil {
 			return err
 		}
 	}

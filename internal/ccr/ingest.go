@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/doris/wire"
 )
@@ -208,7 +209,7 @@ func (in *ingestion) replica(ctx, stopped context.Context, call doris.Ingest, ho
 			}
 		default:
 			failures++
-			if failures >= max(replicaAttempts, len(origins)) || doris.Sleep(stopped, time.Duration(failures)*20*time.Millisecond) != nil {
+			if failures >= max(replicaAttempts, len(origins)) || clock.Sleep(stopped, time.Duration(failures)*20*time.Millisecond) != nil {
 				return err
 			}
 			origins = append(origins[1:], origins[0])

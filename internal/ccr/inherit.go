@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
@@ -126,7 +127,7 @@ func (s *session) oldTarget(ctx context.Context) (*doris.Catalog, error) {
 
 func (s *session) estate(ctx context.Context) (target *doris.Catalog, e plan.Estate, err error) {
 	if h := s.state.Heritage; h.Doubt > h.Position { // a statement outlives its client
-		if err := doris.Sleep(ctx, lateStatementGrace); err != nil {
+		if err := clock.Sleep(ctx, lateStatementGrace); err != nil {
 			return nil, e, err
 		}
 	}

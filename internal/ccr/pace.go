@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -84,7 +85,7 @@ func (s *session) holdBack(ctx context.Context, g *gate) error {
 
 func (s *session) easeOff(ctx context.Context, rest time.Duration, cause job.ThrottleCause, why string) {
 	s.pacer.sign.Show(time.Now(), rest, cause, why)
-	_ = doris.Sleep(ctx, rest) // the session sees for itself that it is to end
+	_ = clock.Sleep(ctx, rest) // the session sees for itself that it is to end
 }
 
 // txnsAtOnce returns how many of the waiting transactions may be open together.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
@@ -131,7 +132,7 @@ func (s *session) settleStep(ctx context.Context) error {
 			}
 			return s.send(ctx, step, before)
 		}
-		if err := doris.Sleep(ctx, lateStatementGrace/10); err != nil {
+		if err := clock.Sleep(ctx, lateStatementGrace/10); err != nil {
 			return err
 		}
 	}

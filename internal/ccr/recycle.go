@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -41,7 +42,7 @@ func (e *Engine) Settle(ctx context.Context, entry job.Entry) (used bool, err er
 			if err := target.Kill(ctx, p.Session); err != nil {
 				return err
 			}
-			if err := doris.Sleep(ctx, lateStatementGrace); err != nil {
+			if err := clock.Sleep(ctx, lateStatementGrace); err != nil {
 				return err
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
@@ -102,7 +103,7 @@ func (s *session) endTxn(ctx context.Context, id int64) (doris.TxnState, error) 
 		case time.Since(started) > publishTimeout:
 			return state, fmt.Errorf("transaction %d is %s on the target, but does not become visible: %s", id, state, obstacle)
 		default:
-			if err := doris.Sleep(ctx, job.RetryDelay(started)/5); err != nil {
+			if err := clock.Sleep(ctx, job.RetryDelay(started)/5); err != nil {
 				return state, err
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -47,7 +48,7 @@ func (c *copier) submit(ctx context.Context, start func() error) error {
 		if !errors.Is(err, doris.ErrSlotTaken) {
 			return err
 		}
-		if err := doris.Sleep(ctx, c.trouble(ctx, err)); err != nil {
+		if err := clock.Sleep(ctx, c.trouble(ctx, err)); err != nil {
 			return err
 		}
 	}
@@ -105,7 +106,7 @@ func (c *copier) watch(ctx context.Context, s side, label *string) error {
 			// Not wrapped: whatever the trouble is, waiting has not cured it.
 			return fmt.Errorf("%s %s made no progress for %s: %s", s.kind, *label, patience, cmp.Or(t.Trouble, errors.New("in state "+t.State)).Error())
 		}
-		if err := doris.Sleep(ctx, min(10*time.Millisecond+time.Since(started)/20, time.Second)); err != nil {
+		if err := clock.Sleep(ctx, min(10*time.Millisecond+time.Since(started)/20, time.Second)); err != nil {
 			return err
 		}
 	}

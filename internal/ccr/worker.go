@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
-	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
 )
@@ -127,7 +127,7 @@ func (w *Worker) run(ctx context.Context) {
 		case errors.Is(err, errAgain):
 			continue
 		}
-		if doris.Sleep(ctx, w.fail(ctx, err)) != nil {
+		if clock.Sleep(ctx, w.fail(ctx, err)) != nil {
 			w.windDown(ctx)
 			return
 		}

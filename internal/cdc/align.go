@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/cdc/plan"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
@@ -130,7 +131,7 @@ func (s *session) print(ctx context.Context, step *plan.Step) (string, error) {
 			return step.Print(info), err
 		}
 		// A schema change waits for every load that was open when it began.
-		if err := cmp.Or(s.sweep(ctx), doris.Sleep(ctx, pause)); err != nil {
+		if err := cmp.Or(s.sweep(ctx), clock.Sleep(ctx, pause)); err != nil {
 			return "", err
 		}
 	}
@@ -148,7 +149,7 @@ func (s *session) settleStatement(ctx context.Context, sent *statement) error {
 			return err
 		} else if done := now != sent.Before && !sent.Repeatable; done || time.Now().After(deadline) {
 			return s.conclude(ctx, sent.Step, done)
-		} else if err := doris.Sleep(ctx, lateStatementGrace/10); err != nil {
+		} else if err := clock.Sleep(ctx, lateStatementGrace/10); err != nil {
 			return err
 		}
 	}

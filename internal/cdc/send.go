@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
@@ -79,7 +80,7 @@ func (w *Worker) upload(ctx context.Context, p *part) error {
 			return err
 		}
 		p.retried = true
-		if err := doris.Sleep(ctx, w.fail(ctx, wholeJob, err)); err != nil {
+		if err := clock.Sleep(ctx, w.fail(ctx, wholeJob, err)); err != nil {
 			return err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/dorisync/dorisync/internal/cdc/plan"
 	"github.com/dorisync/dorisync/internal/cdc/source"
-	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -122,7 +122,7 @@ func (e *Engine) isBehind(ctx context.Context, src source.Source, j job.Job, liv
 		return true, nil
 	}
 	for deadline := time.Now().Add(catchUpPatience); status.State == job.Running && status.Error == nil && time.Now().Before(deadline); {
-		if err := doris.Sleep(ctx, idleCheckpoint/20); err != nil {
+		if err := clock.Sleep(ctx, idleCheckpoint/20); err != nil {
 			return true, err
 		}
 		items, err := e.store.Items(ctx, j, plan.TableItems)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dorisync/dorisync/internal/cdc/plan"
 	"github.com/dorisync/dorisync/internal/cdc/source"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -106,13 +107,13 @@ func (c *comparer) catchUp(ctx context.Context, meanwhile func() error) error {
 // pass lets some time go by, and spends at most half of it on work, which may be nil.
 func pass(ctx context.Context, span time.Duration, work func() error) error {
 	if work == nil {
-		return doris.Sleep(ctx, span)
+		return clock.Sleep(ctx, span)
 	}
 	for end := time.Now().Add(span); time.Now().Before(end); {
 		began := time.Now()
 		if err := work(); err != nil {
 			return err
-		} else if err := doris.Sleep(ctx, time.Since(began)); err != nil {
+		} else if err := clock.Sleep(ctx, time.Since(began)); err != nil {
 			return err
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/dbserver"
-	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/verify"
 )
@@ -82,7 +82,7 @@ func TestVerifyUnderWritesRaisesNoFalseAlarm(t *testing.T) {
 			func() string { return fmt.Sprintf("UPDATE s SET n = n + 1 WHERE id = 'k%d'", rand.IntN(200)) },
 		} {
 			writers.Go(func() {
-				for doris.Sleep(ctx, 20*time.Millisecond) == nil {
+				for clock.Sleep(ctx, 20*time.Millisecond) == nil {
 					if _, err := r.pool.ExecContext(context.WithoutCancel(ctx), statement()); err != nil {
 						r.Log(err) // a deadlock between the writers
 					}

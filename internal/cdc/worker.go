@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/metrics"
@@ -120,7 +121,7 @@ func (w *Worker) run(ctx context.Context) (fenced bool) {
 		case errors.Is(err, errAgain):
 			continue
 		}
-		if doris.Sleep(ctx, w.fail(ctx, wholeJob, err)) != nil {
+		if clock.Sleep(ctx, w.fail(ctx, wholeJob, err)) != nil {
 			return false
 		}
 	}
@@ -153,7 +154,7 @@ func (w *Worker) save(ctx context.Context, change store.Change) error {
 
 // renew keeps the recycler off the job's entries for as long as this worker lives.
 func (w *Worker) renew(ctx context.Context) {
-	for doris.Sleep(ctx, w.engine.lease/4) == nil {
+	for clock.Sleep(ctx, w.engine.lease/4) == nil {
 		if errors.Is(w.engine.store.Renew(ctx, w.job, w.engine.lease, false), store.ErrFenced) {
 			return
 		}

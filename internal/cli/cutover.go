@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -156,7 +156,7 @@ func (c *cutoverCommand) follow(progress job.Cutover) (job.Cutover, error) {
 		if c.printProgress(progress); progress.Over() || c.noWait {
 			return progress, nil
 		}
-		if doris.Sleep(c.Context(), cutoverPoll) != nil {
+		if clock.Sleep(c.Context(), cutoverPoll) != nil {
 			return progress, fmt.Errorf("the %s goes on in the daemon; follow it with --watch, or call it off with --abort", c.kind)
 		}
 		var next job.Cutover

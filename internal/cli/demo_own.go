@@ -17,10 +17,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/recycler"
 	"github.com/dorisync/dorisync/internal/sandbox"
-	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
 
 const demoJob = "demo"
@@ -115,7 +115,7 @@ func (d ownDemo) watch(ctx context.Context, first job.Status) {
 	for _, t := range troubled(first) {
 		told[describeTrouble(t)] = true
 	}
-	for trial.Sleep(ctx, time.Second) == nil {
+	for clock.Sleep(ctx, time.Second) == nil {
 		var status job.Status
 		err := d.client.call(ctx, jobPath(demoJob), nil, &status)
 		if ctx.Err() != nil {

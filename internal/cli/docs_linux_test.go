@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/dbserver"
 	"github.com/dorisync/dorisync/internal/sandbox"
 	"github.com/dorisync/dorisync/internal/sandbox/trial"
@@ -256,7 +257,7 @@ func (r *reader) await(what string, done func() bool) {
 	ctx, cancel := context.WithTimeout(r.ctx, 2*time.Minute)
 	defer cancel()
 	for !done() {
-		if trial.Sleep(ctx, 50*time.Millisecond) != nil {
+		if clock.Sleep(ctx, 50*time.Millisecond) != nil {
 			r.Fatalf("waited in vain for %s; the log:\n%s", what, r.logged())
 		}
 	}

@@ -18,9 +18,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/fleet"
 	"github.com/dorisync/dorisync/internal/recycler"
-	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
 
 func pemFile(t *testing.T) string {
@@ -123,7 +123,7 @@ func (o operator) await(pattern string, args ...string) {
 	ctx, cancel := context.WithTimeout(o.t.Context(), 2*time.Minute)
 	defer cancel()
 	for got := ""; !regexp.MustCompile("(?s)" + pattern).MatchString(got); got = o.run(args...) {
-		if trial.Sleep(ctx, 20*time.Millisecond) != nil {
+		if clock.Sleep(ctx, 20*time.Millisecond) != nil {
 			o.t.Fatalf("%q: got\n%s\nwant %s", args, got, pattern)
 		}
 	}

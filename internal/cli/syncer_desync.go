@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/clock"
 )
 
 func desyncScriptCommand() *cobra.Command {
@@ -64,7 +64,7 @@ func (c *client) insist(ctx context.Context, route, name string, notes io.Writer
 			return err
 		}
 		fmt.Fprintf(notes, "%v; trying again in %s\n", err, pause)
-		if doris.Sleep(ctx, pause) != nil {
+		if clock.Sleep(ctx, pause) != nil {
 			return err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -37,7 +37,7 @@ func (c *jobCommand) watch(ctx context.Context, name string, see func(job.Status
 			return nil
 		} else if err != nil {
 			return err
-		} else if doris.Sleep(ctx, pause) != nil {
+		} else if clock.Sleep(ctx, pause) != nil {
 			return ctx.Err()
 		}
 	}

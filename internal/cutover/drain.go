@@ -9,6 +9,7 @@ import (
 
 	"github.com/dorisync/dorisync/internal/ccr"
 	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -34,7 +35,7 @@ func (r *Runner) catchUp(ctx context.Context) error {
 			if time.Since(began) > catchUpFor {
 				return vetof("the job has not caught up within %s; see its status", catchUpFor)
 			}
-			err = doris.Sleep(ctx, drainPoll)
+			err = clock.Sleep(ctx, drainPoll)
 		}
 		if err != nil || time.Since(began) < nearEnough {
 			return err
@@ -101,7 +102,7 @@ func (r *Runner) awaitQuiet(ctx context.Context, state *plan.State) error {
 		if err == nil && now == "" {
 			return nil
 		} else if err == nil {
-			awaited, err = now, doris.Sleep(ctx, drainPoll+time.Since(r.record.Closed)/50)
+			awaited, err = now, clock.Sleep(ctx, drainPoll+time.Since(r.record.Closed)/50)
 		}
 		if time.Now().After(r.deadline()) {
 			return vetof("writes were paused for %s, which is max_pause, waiting for %s", r.order.MaxPause, awaited)

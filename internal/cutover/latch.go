@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -150,7 +151,7 @@ func (l *latch) guard(ctx context.Context) {
 	go func() {
 		defer close(done)
 		var state *plan.State
-		for failing := false; ctx.Err() == nil; _ = doris.Sleep(ctx, guardEvery) {
+		for failing := false; ctx.Err() == nil; _ = clock.Sleep(ctx, guardEvery) {
 			var err error
 			if state == nil {
 				state, err = l.state(ctx, plan.PartitionItems)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -198,5 +199,5 @@ func (r *Runner) wait(ctx context.Context) error {
 	if r.order.Reopen {
 		return nil
 	}
-	return doris.Sleep(ctx, time.Until(r.started.Add(r.order.KeepClosed)))
+	return clock.Sleep(ctx, time.Until(r.started.Add(r.order.KeepClosed)))
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr"
-	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
 )
@@ -104,7 +104,7 @@ func (r *Runner) run(ctx context.Context) {
 		if errors.Is(err, errHandedOn) || errors.Is(err, store.ErrFenced) || ctx.Err() != nil {
 			return
 		}
-		if doris.Sleep(ctx, r.fail(ctx, err)) != nil {
+		if clock.Sleep(ctx, r.fail(ctx, err)) != nil {
 			return
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris/wire"
 )
 
@@ -72,7 +73,7 @@ func (c *Cluster) Ingest(ctx context.Context, in Ingest) (followers []int64, err
 func (c *Cluster) awaitIngest(ctx context.Context, in Ingest, loadID *wire.UniqueID, hop, op string) error {
 	req := &wire.QueryIngestBinlogRequest{TxnID: in.TxnID, PartitionID: in.Partition, TabletID: in.Tablet, LoadID: loadID}
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		if err := Sleep(ctx, pause); err != nil {
+		if err := clock.Sleep(ctx, pause); err != nil {
 			return transportError(hop, op, err, false)
 		}
 		res, err := wire.Call[wire.QueryIngestBinlogResult](ctx, c.backends, in.To.RPC.String(), "query_ingest_binlog", req)

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dorisync/dorisync/internal/clock"
 )
 
 // CommitLoad commits a precommitted load, and does not wait for it to become visible.
@@ -99,7 +101,7 @@ func (c *Cluster) AwaitLoad(ctx context.Context, database, label string) error {
 		case time.Now().After(deadline):
 			return refusal(hop, r.op, "it is still "+state).also(ErrTemporary)
 		}
-		if err := Sleep(ctx, pause); err != nil {
+		if err := clock.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/sandbox"
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
@@ -185,7 +186,7 @@ func (x *target) await(what string, done func() bool) {
 	ctx, cancel := context.WithTimeout(x.Context(), 2*time.Minute)
 	defer cancel()
 	for !done() {
-		if doris.Sleep(ctx, 10*time.Millisecond) != nil {
+		if clock.Sleep(ctx, 10*time.Millisecond) != nil {
 			x.Fatalf("still waiting for %s", what)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -34,7 +35,7 @@ func (n *Node) awaitStart(ctx context.Context, name string) error {
 	waiting, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	why := "the source has not answered within " + startTimeout.String()
-	for sleep(waiting, 20*time.Millisecond) {
+	for clock.Slept(waiting, 20*time.Millisecond) {
 		status, err := n.Status(waiting, name)
 		if errors.Is(err, job.ErrNotFound) || err == nil && (!status.Progress.Starting || status.State != job.Running) {
 			return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
 )
@@ -73,7 +74,7 @@ func (n *Node) join(ctx context.Context, self job.Node, first bool) (*term, erro
 // renew returns when the term has ended, with the error of the last beat.
 func (n *Node) renew(t *term, self *job.Node) (failure error) {
 	var published map[store.Tenure]job.Report
-	for pause := min(beatEvery, n.lease/4); sleep(t, pause); {
+	for pause := min(beatEvery, n.lease/4); clock.Slept(t, pause); {
 		reports, changed := map[store.Tenure]job.Report{}, map[store.Tenure]job.Report{}
 		for _, w := range n.workers() {
 			report := w.report()
@@ -104,7 +105,7 @@ func (n *Node) renew(t *term, self *job.Node) (failure error) {
 // rejoin returns the next term, or nil once the node's life has ended. A process that has
 // lost its name to another waits here until that one is gone.
 func (n *Node) rejoin(self job.Node) *term {
-	for warned := false; n.life.Err() == nil; sleep(n.life, beatEvery) {
+	for warned := false; n.life.Err() == nil; clock.Slept(n.life, beatEvery) {
 		ctx, cancel := context.WithTimeout(n.life, n.lease)
 		t, err := n.join(ctx, self, false)
 		cancel()
@@ -118,14 +119,4 @@ func (n *Node) rejoin(self job.Node) *term {
 		}
 	}
 	return nil
-}
-
-// sleep reports whether ctx outlasted d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }

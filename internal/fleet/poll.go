@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
 )
@@ -27,7 +28,7 @@ type poller struct {
 
 func (p *poller) run() {
 	defer p.moves.Wait()
-	for failing := false; sleep(p.life, pollEvery); {
+	for failing := false; clock.Slept(p.life, pollEvery); {
 		ctx, cancel := context.WithTimeout(p.life, DefaultLease)
 		err := p.round(ctx)
 		cancel()
@@ -100,7 +101,7 @@ func (p *poller) move(t *term, at store.Placement, to string) {
 			p.log.Warn("cannot start or hand over the job yet", "job", at.Name, "error", err)
 		}
 	})
-	sleep(t, stagger)
+	clock.Slept(t, stagger)
 }
 
 // reseat stops a worker whose epoch has ended. If the job still stands where the round saw

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/verify"
 )
@@ -32,7 +33,7 @@ func (n *Node) startVerifier(term context.Context, j job.Job) (stop func()) {
 			return
 		}
 		for since := time.Now(); n.meet(ctx, j, need) != nil; {
-			if !sleep(ctx, job.RetryDelay(since)) {
+			if !clock.Slept(ctx, job.RetryDelay(since)) {
 				return
 			}
 		}

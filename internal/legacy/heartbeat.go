@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/dorisync/dorisync/internal/doris"
+	"github.com/dorisync/dorisync/internal/clock"
 )
 
 const (
@@ -57,7 +57,7 @@ func (v *vigil) keep(ctx context.Context, moving bool) (err error) {
 		v.log.Info("making sure that no ccr-syncer is running", "store", v.String(), "wait", wait.Round(lookEvery))
 	}
 	for started := time.Now(); time.Since(started) < wait; {
-		if err := doris.Sleep(ctx, lookEvery); err != nil {
+		if err := clock.Sleep(ctx, lookEvery); err != nil {
 			return err
 		}
 		if err := v.look(ctx); err != nil {

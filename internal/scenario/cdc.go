@@ -19,8 +19,7 @@ import (
 // A cdcRun is what such a case adds to its run.
 type cdcRun struct {
 	*origin
-	output string // of the last dorisync command
-	mark   string // a position in the source's log
+	mark string // a position in the source's log
 
 	except  []string          // patterns for the tables and columns that the oracle leaves out
 	targets map[string]string // of the tables that have another name there

@@ -109,7 +109,7 @@ func child(parent any, key string) any {
 func outputCheck(_ *plan, a *args) check {
 	want := a.regexp("(?-s)%s")
 	return func(_ context.Context, r *run) (any, bool, error) {
-		return r.cdc.output, want.MatchString(r.cdc.output), nil
+		return r.printed, want.MatchString(r.printed), nil
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
 	"github.com/dorisync/dorisync/internal/sandbox/compare"
 	"github.com/dorisync/dorisync/internal/scenario/proxy"
@@ -150,7 +151,7 @@ func (c *chaos) strike(ctx context.Context, r *run) error {
 	ddl := &proxy.Fault{Pattern: ddlCall, Action: [...]proxy.Action{proxy.Drop, proxy.HoldReply}[c.random.IntN(2)], Skip: c.random.IntN(4), Times: 1}
 	s.proxy.Inject(ddl)
 	load, err := r.armLoads(ctx, agent.Fault{Point: chaosPoints[c.random.IntN(len(chaosPoints))], Hold: true, Times: 1, Skip: c.random.IntN(8)})
-	for end, hits := time.Now().Add(trapTime), 0; err == nil && hits+ddl.Fired() == 0 && time.Now().Before(end) && sleep(ctx, 10*time.Millisecond); {
+	for end, hits := time.Now().Add(trapTime), 0; err == nil && hits+ddl.Fired() == 0 && time.Now().Before(end) && clock.Slept(ctx, 10*time.Millisecond); {
 		hits, err = load.hits(ctx)
 	}
 	err = errors.Join(err, r.daemon.crashed())

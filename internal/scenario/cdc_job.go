@@ -2,34 +2,18 @@ package scenario
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
-	"os/exec"
 	"slices"
-	"strings"
 )
 
-// cli runs a dorisync command against the daemon, as an operator would.
+// cli runs a dorisync command that may name the server and its marks.
 func (r *run) cli(ctx context.Context, words ...string) error {
-	p, _ := r.daemon.current()
-	if p == nil {
-		return errors.New("the daemon is down")
+	words = slices.Clone(words)
+	for i, word := range words {
+		words[i] = r.cdc.expand(word)
 	}
-	cmd := exec.CommandContext(ctx, p.cmd.Path, "--server", p.addr)
-	cmd.Args = slices.Insert(cmd.Args, 1, words...)
-	for i, word := range cmd.Args {
-		cmd.Args[i] = r.cdc.expand(word)
-	}
-	cmd.Env = append(slices.Clip(p.cmd.Env), "DORISYNC_SOURCE_PASSWORD="+r.cdc.password(), "DORISYNC_TARGET_PASSWORD="+r.sides[target].password)
-	out, err := cmd.CombinedOutput()
-	switch r.cdc.output = string(out); {
-	case strings.Contains(r.cdc.output, r.cdc.secret) || strings.Contains(r.cdc.output, plantedPassword):
-		return errors.New("the command printed a password")
-	case err != nil:
-		return fmt.Errorf("%w: %s", err, out)
-	}
-	return nil
+	return r.operate(ctx, 0, words...)
 }
 
 func dorisyncCommand(_ *plan, a *args) action {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/dorisync/dorisync/internal/clock"
 )
 
 var changesCatalog = regexp.MustCompile(`^(CREATE|ALTER|DROP)\b`)
@@ -89,7 +91,7 @@ func (w *writer) churn(ctx context.Context, r *run, tables []string) (last error
 		return err
 	}
 	defer pool.Close()
-	for i := 0; sleep(ctx, writerPause/2); i++ {
+	for i := 0; clock.Slept(ctx, writerPause/2); i++ {
 		// A statement is not cut off, or it might commit after the comparison.
 		writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), max(r.daemon.patience, time.Minute))
 		if _, last = pool.ExecContext(writing, r.randomWrite(tables[i%len(tables)])); last == nil {

@@ -6,16 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 )
-
-// cutoverRun is what a run knows of its cutovers.
-type cutoverRun struct {
-	output string // of the last command
-	client *client
-}
 
 // adminCommand gives the jobs' accounts ADMIN_PRIV, or takes it away and leaves each the least
 // privileges of a source and of a target.
@@ -62,17 +55,7 @@ func cutoverCommand(_ *plan, a *args) action {
 }
 
 func (r *run) cut(ctx context.Context, kind string, flags ...string) error {
-	p, _ := r.daemon.current()
-	if p == nil {
-		return errors.New("the daemon is down")
-	}
-	cmd := exec.CommandContext(ctx, p.cmd.Path, append([]string{kind, r.job.name, "--server", p.addr}, flags...)...)
-	cmd.Env = p.cmd.Env
-	out, err := cmd.CombinedOutput()
-	if r.cutover.output = string(out); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
-	}
-	return nil
+	return r.operate(ctx, 0, append([]string{kind, r.job.name}, flags...)...)
 }
 
 func (r *run) awaitCutover(ctx context.Context, kind string, aborts bool) error {
@@ -93,14 +76,14 @@ func (r *run) awaitCutover(ctx context.Context, kind string, aborts bool) error 
 	case aborts && progress.Step == "aborted":
 		return nil
 	}
-	before := r.cutover.output
+	before := r.printed
 	unreached := r.eventually(ctx, func() error { // a fault may still kill the daemon, which comes back on another port
-		if err = r.cut(ctx, kind, "--watch"); err != nil && strings.Contains(r.cutover.output, "start the daemon") {
+		if err = r.cut(ctx, kind, "--watch"); err != nil && strings.Contains(r.printed, "start the daemon") {
 			return err
 		}
 		return nil
 	})
-	if r.cutover.output = before + r.cutover.output; err != nil || unreached != nil {
+	if r.printed = before + r.printed; err != nil || unreached != nil {
 		return cmp.Or(unreached, err)
 	} else if kind == "failover" {
 		r.job.phase = desynced
@@ -123,11 +106,4 @@ func (r *run) turnAround(ctx context.Context, name string) error {
 	r.sides[source], r.sides[target] = r.sides[target], r.sides[source]
 	r.jobs, r.job, r.copies = []*job{back}, back, copyBounds{}
 	return nil
-}
-
-func saidCheck(_ *plan, a *args) check {
-	want := a.pattern()
-	return func(_ context.Context, r *run) (any, bool, error) {
-		return r.cutover.output, want.MatchString(r.cutover.output), nil
-	}
 }

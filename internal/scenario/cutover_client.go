@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/sandbox/compare"
 )
 
@@ -33,12 +34,12 @@ func clientCommand(_ *plan, a *args) action {
 		more = a.atoi(a.word("a number of writes"))
 	}
 	return func(ctx context.Context, r *run) error {
-		c := r.cutover.client
+		c := r.client
 		switch {
 		case verb == "start":
 			c = &client{table: table}
 			c.at.Store(r.sides[source])
-			r.cutover.client, c.stop = c, r.background(ctx, c.write)
+			r.client, c.stop = c, r.background(ctx, c.write)
 			return nil
 		case c == nil:
 			return errors.New("no client is running")
@@ -56,7 +57,7 @@ func clientCommand(_ *plan, a *args) action {
 }
 
 func (c *client) write(ctx context.Context) error {
-	for v := 1_000_000; sleep(ctx, writerPause); v++ {
+	for v := 1_000_000; clock.Slept(ctx, writerPause); v++ {
 		c.writing.Lock()
 		s := c.at.Load()
 		insert := fmt.Sprintf("INSERT INTO %s.%s (k, v) VALUES (%d, %d)", compare.Quote(s.database), compare.Quote(c.table), partitionSpan+v%partitionSpan, v)

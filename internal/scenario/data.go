@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris/sqllex"
 	"github.com/dorisync/dorisync/internal/sandbox/compare"
 )
@@ -266,7 +267,7 @@ func (w *writer) write(ctx context.Context, r *run, tables []string) error {
 		if err != nil {
 			return err
 		}
-		for i := 0; err == nil && sleep(ctx, writerPause); i++ {
+		for i := 0; err == nil && clock.Slept(ctx, writerPause); i++ {
 			// A load is not cut off, or it might become visible after the comparison.
 			load, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.daemon.patience)
 			if _, err = pool.ExecContext(load, r.insert(tables[i%len(tables)], 2, 1)); err == nil {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dorisync/dorisync/internal/clock"
 )
 
 // A check looks once. It returns what it saw, and whether that is what the script wants.
@@ -36,7 +38,6 @@ var checks = map[string]func(*plan, *args) check{
 	"progress": progressCheck,
 	"reply":    replyCheck,
 	"ledger":   ledgerCheck,
-	"said":     saidCheck,
 
 	"owner":       ownerCheck,
 	"shares":      sharesCheck,
@@ -91,7 +92,7 @@ func expectCommand(p *plan, a *args) action {
 		case "now":
 			return assert(ctx, r)
 		case "still":
-			for end := time.Now().Add(stillFor); time.Now().Before(end) && sleep(ctx, stillFor/5); {
+			for end := time.Now().Add(stillFor); time.Now().Before(end) && clock.Slept(ctx, stillFor/5); {
 				if err := assert(ctx, r); refuted(err) {
 					return err
 				}
@@ -115,7 +116,7 @@ func alwaysCommand(p *plan, a *args) action {
 		// The watch has a run of its own, which later steps do not change under it.
 		view := &run{daemon: r.daemon, sides: r.sides, jobs: slices.Clone(r.jobs), job: r.job}
 		r.watches = append(r.watches, r.background(ctx, func(ctx context.Context) error {
-			for sleep(ctx, watchPeriod) {
+			for clock.Slept(ctx, watchPeriod) {
 				if err := assert(ctx, view); refuted(err) {
 					return fmt.Errorf("always %s: %w", text, err)
 				}

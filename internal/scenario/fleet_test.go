@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/dorisync/dorisync/internal/clock"
 )
 
 // BenchmarkTakeover measures the time from the signal to a job's node until the other node
@@ -66,13 +68,13 @@ start name=last`, store, jobs-1))
 		do := func(lines ...string) error { return playLines(ctx, r, lines) }
 		await := func(check string) error {
 			for ctx.Err() == nil && do("expect now "+check) != nil {
-				sleep(ctx, 10*time.Millisecond)
+				clock.Slept(ctx, 10*time.Millisecond)
 			}
 			return ctx.Err()
 		}
 		for rows := 1; b.Loop(); rows++ {
-			sleep(ctx, time.Second+time.Duration(rows)*170*time.Millisecond%time.Second) // at another point between two beats
-			if err := do("node other ask", "node owner wake"); err != nil {              // which makes the owner "it"
+			clock.Slept(ctx, time.Second+time.Duration(rows)*170*time.Millisecond%time.Second) // at another point between two beats
+			if err := do("node other ask", "node owner wake"); err != nil {                    // which makes the owner "it"
 				return err
 			}
 			started, ended := time.Now(), "node it "+how

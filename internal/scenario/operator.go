@@ -18,7 +18,9 @@ import (
 
 // operate runs a dorisync command for any kind of job, keeps what it prints, and wants that exit status.
 func (r *run) operate(ctx context.Context, exit int, words ...string) error {
-	return r.operateBy(ctx, (*exec.Cmd).CombinedOutput, exit, words...)
+	var err error
+	r.printed, err = r.command(ctx, (*exec.Cmd).CombinedOutput, exit, words...)
+	return err
 }
 
 // agreeAfter runs a command that asks a question, and says yes once meanwhile has returned.
@@ -50,29 +52,31 @@ func agreeAfter(meanwhile func() error) func(*exec.Cmd) ([]byte, error) {
 	}
 }
 
-func (r *run) operateBy(ctx context.Context, execute func(*exec.Cmd) ([]byte, error), exit int, words ...string) error {
+// command runs a dorisync command against the daemon, as an operator would, and returns what it prints.
+func (r *run) command(ctx context.Context, execute func(*exec.Cmd) ([]byte, error), exit int, words ...string) (string, error) {
 	p, _ := r.daemon.current()
 	if p == nil {
-		return errors.New("the daemon is down")
+		return "", errors.New("the daemon is down")
 	}
-	var password string
+	var password, secret string
 	if r.cdc != nil {
-		password = r.cdc.password()
+		password, secret = r.cdc.password(), r.cdc.secret
 	} else {
-		password = r.sides[source].password
+		password, secret = r.sides[source].password, plantedPassword
 	}
 	cmd := exec.CommandContext(ctx, p.cmd.Path, slices.Concat(words, []string{"--server", p.addr})...)
 	cmd.Env = append(slices.Clip(p.cmd.Env), "DORISYNC_SOURCE_PASSWORD="+password, "DORISYNC_TARGET_PASSWORD="+r.sides[target].password)
 	out, err := execute(cmd)
-	switch r.printed = string(out); {
+	switch printed := string(out); {
 	case err != nil && !errors.As(err, new(*exec.ExitError)):
-		return fmt.Errorf("%w: %s", err, out)
-	case strings.Contains(r.printed, plantedPassword):
-		return errors.New("the command printed a password")
+		return printed, fmt.Errorf("%w: %s", err, out)
+	case strings.Contains(printed, secret) || strings.Contains(printed, plantedPassword):
+		return printed, errors.New("the command printed a password")
 	case cmd.ProcessState.ExitCode() != exit:
-		return fmt.Errorf("exit status %d: %s", cmd.ProcessState.ExitCode(), out)
+		return printed, fmt.Errorf("exit status %d: %s", cmd.ProcessState.ExitCode(), out)
+	default:
+		return printed, nil
 	}
-	return nil
 }
 
 // onJobCommand runs a dorisync command on the job.

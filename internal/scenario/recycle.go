@@ -15,17 +15,7 @@ import (
 
 // recycle runs "dorisync recycle" against the daemon, as an operator would.
 func (r *run) recycle(ctx context.Context, words ...string) (string, error) {
-	p, _ := r.daemon.current()
-	if p == nil {
-		return "", errors.New("the daemon is down")
-	}
-	cmd := exec.CommandContext(ctx, p.cmd.Path, append([]string{"recycle", "--server", p.addr}, words...)...)
-	cmd.Env = p.cmd.Env
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		err = fmt.Errorf("%w: %s", err, out)
-	}
-	return string(out), err
+	return r.command(ctx, (*exec.Cmd).CombinedOutput, 0, append([]string{"recycle"}, words...)...)
 }
 
 func recycleCommand(_ *plan, a *args) action {

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/sandbox/compare"
 )
 
@@ -22,7 +23,7 @@ type run struct {
 	fleet    fleet
 	sides    [2]*side
 	cdc      *cdcRun // nil between two clusters
-	cutover  cutoverRun
+	client   *client
 
 	jobs []*job
 	job  *job // the one that commands are about
@@ -199,19 +200,9 @@ func (r *run) within(ctx context.Context, patience time.Duration, try func() err
 		if crash := r.daemon.crashed(); crash != nil {
 			return crash
 		}
-		if time.Now().After(deadline) || !sleep(ctx, pause) {
+		if time.Now().After(deadline) || !clock.Slept(ctx, pause) {
 			return fmt.Errorf("after %s: %w", patience, err)
 		}
-	}
-}
-
-// sleep reports whether ctx outlasted d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
 	"github.com/dorisync/dorisync/internal/sandbox/value"
@@ -37,7 +38,9 @@ func verifyCommand(name string) command {
 			}
 			if r.job == nil {
 				return errNoJob
-			} else if err := r.operateBy(ctx, execute, want, append([]string{name, r.job.name}, flags...)...); err != nil {
+			}
+			var err error
+			if r.printed, err = r.command(ctx, execute, want, append([]string{name, r.job.name}, flags...)...); err != nil {
 				return err
 			}
 			if at := slices.IndexFunc(patterns, func(p *regexp.Regexp) bool { return !p.MatchString(r.printed) }); at >= 0 {
@@ -122,7 +125,7 @@ func verifiesCommand(_ *plan, a *args) action {
 		began, loads, verified := time.Now(), 0, 0
 		stop := r.background(ctx, func(ctx context.Context) error {
 			const period = time.Second / 5
-			for ; sleep(ctx, time.Until(began.Add(time.Duration(loads)*period))); loads++ {
+			for ; clock.Slept(ctx, time.Until(began.Add(time.Duration(loads)*period))); loads++ {
 				// A load is not cut off, or it might become visible after the comparison.
 				if err := r.exec(context.WithoutCancel(ctx), r.sides[source], r.insert(table, 2, 1)); err != nil {
 					return err

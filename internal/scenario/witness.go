@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/sandbox/compare"
 )
 
@@ -48,7 +49,7 @@ func witnessCommand(_ *plan, a *args) action {
 	return func(ctx context.Context, r *run) error {
 		w := &witness{held: map[string]bool{"": true}, notes: map[stage]bool{}, looks: map[stage]bool{}, seen: map[string]string{}, target: r.sides[target]}
 		r.witness, r.watches = w, append(r.watches, r.background(ctx, func(ctx context.Context) error {
-			for sleep(ctx, watchPeriod) {
+			for clock.Slept(ctx, watchPeriod) {
 				_ = w.look(ctx) // a cluster may be down, or a table in the midst of a change
 			}
 			return w.testify()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -95,7 +96,7 @@ func (v *run) omit(o job.Omission) {
 func (v *run) walk(ctx context.Context, c Comparer, units []Unit, did func(Unit, Outcome) error) error {
 	var rest time.Duration
 	for _, u := range units {
-		if err := sleep(ctx, rest); err != nil {
+		if err := clock.Sleep(ctx, rest); err != nil {
 			return err
 		}
 		began := time.Now()
@@ -196,16 +197,8 @@ func (v *run) end(phase job.Phase) {
 func insist[T any](ctx context.Context, try func() (T, error)) (T, error) {
 	for attempt, pause := 1, firstRetry; ; attempt, pause = attempt+1, 4*pause {
 		result, err := try()
-		if err == nil || attempt == attempts || sleep(ctx, pause) != nil {
+		if err == nil || attempt == attempts || clock.Sleep(ctx, pause) != nil {
 			return result, err
 		}
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -36,7 +37,7 @@ func (s *script) Compare(ctx context.Context, u Unit, _ job.Depth) (Outcome, err
 		s.failures[name]--
 		return Outcome{}, errors.New("no answer")
 	}
-	return s.outcomes[name], sleep(ctx, time.Second)
+	return s.outcomes[name], clock.Sleep(ctx, time.Second)
 }
 
 func differs() Outcome { return Differs(job.DiffersInRows, "other values") }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -67,7 +68,7 @@ func (w *Verifier) idle(ctx context.Context) error {
 	}
 	known := w.record.Shown.Differences
 	if len(known) == 0 {
-		return sleep(ctx, pause)
+		return clock.Sleep(ctx, pause)
 	}
 	// The job, or the operator, may copy again what differs for reasons of their own.
 	c := w.Comparer()
@@ -75,7 +76,7 @@ func (w *Verifier) idle(ctx context.Context) error {
 	if c.Close(); err == nil && w.record.forgetRecopied(units) {
 		return w.save(ctx)
 	}
-	return sleep(ctx, min(pause, w.Job.Spec.WithDefaults().ReconcileInterval))
+	return clock.Sleep(ctx, min(pause, w.Job.Spec.WithDefaults().ReconcileInterval))
 }
 
 // begin waits for the end of a full copy, before which there is little to compare.
@@ -84,7 +85,7 @@ func (w *Verifier) begin(ctx context.Context, next appointment) error {
 	if err != nil {
 		return err
 	} else if status.Health == job.HealthCopying {
-		return sleep(ctx, w.Job.Spec.WithDefaults().ReconcileInterval)
+		return clock.Sleep(ctx, w.Job.Spec.WithDefaults().ReconcileInterval)
 	}
 	w.record.Runs[next.origin] = newRun(w.record.NextNumber(), next.origin, next.request, time.Now().UTC())
 	return w.save(ctx)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
 )
@@ -53,7 +54,7 @@ func (w *Verifier) Run(ctx context.Context) (Need, error) {
 			since = time.Now()
 			w.Log.Warn("the job's verifies wait for the store", "error", err)
 		}
-		if err := sleep(ctx, job.RetryDelay(since)); err != nil {
+		if err := clock.Sleep(ctx, job.RetryDelay(since)); err != nil {
 			return Need{}, err
 		}
 	}
@@ -161,7 +162,7 @@ func (w *Verifier) awaitCopies(ctx context.Context, v *run) error {
 		}) {
 			break
 		}
-		if err := sleep(ctx, watchEvery); err != nil {
+		if err := clock.Sleep(ctx, watchEvery); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/doris/binlog"
 	"github.com/dorisync/dorisync/internal/doris/wire"
@@ -101,7 +102,7 @@ func (f *Feed) poll(ctx context.Context, after int64, news <-chan struct{}) erro
 	}
 	if after > f.head { // only the holder of turn writes head
 		f.update(func() { f.records, f.base, f.head, f.atTip = nil, after, after, false })
-	} else if err := doris.Sleep(ctx, time.Until(f.nextPoll)); err != nil {
+	} else if err := clock.Sleep(ctx, time.Until(f.nextPoll)); err != nil {
 		return err
 	}
 

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
 	"github.com/dorisync/dorisync/internal/sandbox/loopback"
@@ -274,20 +275,7 @@ func (p *process) httpRoutes() http.Handler {
 // far delays a handler by the round-trip time.
 func (p *process) far(handle http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		sleep(r.Context(), p.config.RTT)
+		clock.Slept(r.Context(), p.config.RTT)
 		handle(w, r)
-	}
-}
-
-// sleep reports whether ctx let it sleep to the end.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d <= 0 {
-		return true
-	}
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

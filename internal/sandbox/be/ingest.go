@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
 	"github.com/dorisync/dorisync/internal/sandbox/be/tablet"
@@ -27,7 +28,7 @@ type ingest struct {
 
 func (p *process) ingestBinlog(ctx context.Context, req *wire.IngestBinlogRequest) (*wire.IngestBinlogResult, error) {
 	if !req.FetchFromPeer {
-		defer sleep(ctx, p.config.RTT)
+		defer clock.Slept(ctx, p.config.RTT)
 	}
 	settings := p.settings.Load()
 	in, err := p.beginIngest(req, settings)
@@ -179,7 +180,7 @@ func (in *ingest) lead(rowset *tablet.Rowset) (succeeded, failed []int64) {
 }
 
 func (p *process) queryIngestBinlog(ctx context.Context, req *wire.QueryIngestBinlogRequest) (*wire.QueryIngestBinlogResult, error) {
-	defer sleep(ctx, p.config.RTT)
+	defer clock.Slept(ctx, p.config.RTT)
 	if err := require(
 		field{"txn_id", req.TxnID != 0}, field{"partition_id", req.PartitionID != 0},
 		field{"tablet_id", req.TabletID != 0}, field{"load_id", req.LoadID != nil},

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
 	"github.com/dorisync/dorisync/internal/sandbox/be/tablet"
@@ -94,7 +95,7 @@ func (in *ingest) get(point agent.Point, target, token string) ([]byte, error) {
 		switch {
 		case err == nil:
 			return data, nil
-		case attempt < downloadAttempts && sleep(in.ctx, downloadRetry):
+		case attempt < downloadAttempts && clock.Slept(in.ctx, downloadRetry):
 		case in.config.Version != "":
 			return nil, in.fail(wire.HTTPError, "%s", curlText(err))
 		default:

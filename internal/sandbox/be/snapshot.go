@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
 	"github.com/dorisync/dorisync/internal/sandbox/be/tablet"
@@ -133,7 +134,7 @@ func (p *process) makeSnapshotCall(_ context.Context, req *agent.SnapshotRequest
 }
 
 func (p *process) releaseSnapshotCall(ctx context.Context, root *string) (*agent.AgentResult, error) {
-	sleep(ctx, p.config.RTT)
+	clock.Slept(ctx, p.config.RTT)
 	return &agent.AgentResult{Status: statusOf(p.snapshots.release(*root))}, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris/wire"
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
 	"github.com/dorisync/dorisync/internal/sandbox/be/tablet"
@@ -72,7 +73,7 @@ func (p *process) runTask(task *agent.Task) {
 	result.Status, result.ReportVersion = statusOf(err), p.reportVersion.Load()
 	for range finishAttempts {
 		// The FE's verdict changes nothing: it repeats a task that it still wants.
-		if _, err = callMaster[agent.Result](p.ctx, p, p.agentRPC, "finishTask", result); err == nil || !sleep(p.ctx, finishRetry) {
+		if _, err = callMaster[agent.Result](p.ctx, p, p.agentRPC, "finishTask", result); err == nil || !clock.Slept(p.ctx, finishRetry) {
 			return
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/sandbox"
 	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
@@ -122,7 +123,7 @@ func (d *Demo) catchUp(ctx context.Context) error {
 		if err != nil || lag == 0 {
 			return err
 		}
-		if trial.Sleep(ctx, 50*time.Millisecond) != nil {
+		if clock.Sleep(ctx, 50*time.Millisecond) != nil {
 			return fmt.Errorf("after %s it is still %d binlog records behind", patience, lag)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/sandbox/trial"
 )
 
@@ -48,7 +49,7 @@ func openShop(ctx context.Context, pair *trial.Pair) (*shop, error) {
 
 // trade writes until ctx ends. It finishes the write under way, so that the source is then idle.
 func (s *shop) trade(ctx context.Context) (err error) {
-	for err == nil && trial.Sleep(ctx, pause) == nil {
+	for err == nil && clock.Sleep(ctx, pause) == nil {
 		err = s.write(context.WithoutCancel(ctx))
 	}
 	return err

@@ -113,12 +113,3 @@ func send(ctx context.Context, method, url string, body []byte, result any) erro
 	}
 	return json.Unmarshal(data, result)
 }
-
-// Sleep waits for d, or returns why ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return context.Cause(ctx)
-}
