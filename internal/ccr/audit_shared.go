@@ -41,7 +41,7 @@ func (s *session) auditShared(ctx context.Context) (*sight, error) {
 	}
 	a := seen.auditOf(t, names)
 	if a == nil || s.sameDatabase(a.Catalog.DatabaseID) != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // the job's own audit reports it
 	}
 	if len(a.Target) > 0 {
 		s.auditor.defined = time.Now()

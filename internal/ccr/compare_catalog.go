@@ -70,14 +70,15 @@ func (c *comparer) look(ctx context.Context, id int64) (*view, error) {
 
 func (c *comparer) compareTable(ctx context.Context, v *view, what subject, part string, depth job.Depth) (verify.Outcome, error) {
 	var mismatch verify.Outcome
-	if v.target.Meta == nil {
+	switch {
+	case v.target.Meta == nil:
 		mismatch = verify.Differs(job.ForeignWrite, "the table was dropped or replaced on the target")
-	} else if what.definition {
+	case what.definition:
 		var err error
 		if mismatch, err = c.compareDefinitions(ctx, v); err != nil {
 			return verify.Outcome{}, err
 		}
-	} else if v.TraitMismatch(v.source, v.target) != "" && depth != job.DepthKeys {
+	case v.TraitMismatch(v.source, v.target) != "" && depth != job.DepthKeys:
 		mismatch = verify.Differs(job.DiffersInCatalog, "")
 	}
 	switch {
@@ -100,7 +101,7 @@ func (c *comparer) compareTable(ctx context.Context, v *view, what subject, part
 
 func (c *comparer) compareDefinitions(ctx context.Context, v *view) (verify.Outcome, error) {
 	if change := v.Target.Tampering(v.target); change != nil {
-		return verify.Differs(job.ForeignWrite, "on the target, "+change.What), nil
+		return verify.Differs(job.ForeignWrite, "on the target, "+change.What), nil //nolint:nilerr // it is a finding
 	} else if mismatch := v.TraitMismatch(v.source, v.target); mismatch != "" {
 		return verify.Differs(job.DiffersInCatalog, mismatch), nil
 	} else if v.Target.PartitionMismatch(v.source.Meta, nil) == "" {

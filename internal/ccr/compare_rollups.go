@@ -59,7 +59,7 @@ func sound(o verify.Outcome) bool {
 
 func (c *comparer) compareRollup(ctx context.Context, p pair, r rollup, depth job.Depth) (verify.Outcome, error) {
 	if r.unreadable != nil {
-		return verify.Outcome{Omissions: []job.Omission{{Reason: "no row was read: " + r.unreadable.Error(), Lasting: true}}}, nil
+		return verify.Outcome{Omissions: []job.Omission{{Reason: "no row was read: " + r.unreadable.Error(), Lasting: true}}}, nil //nolint:nilerr // it is a finding
 	}
 	outcome, err := orOmitted(c.compareRows(ctx, p, doris.Scan{Rollup: r.name, Digest: r.digest, CountOnly: depth == job.DepthCounts}))
 	noteOpaque(r.digest, depth, &outcome)

@@ -50,12 +50,13 @@ func (s *session) applyLoads(ctx context.Context, records []binlog.Record) error
 		loader.MaxLoads = 1
 	}
 	txns, taken := loader.Plan(records)
-	if loader.Held != nil {
+	switch {
+	case loader.Held != nil:
 		s.holds.await(ctx, *loader.Held)
 		return nil
-	} else if taken == 0 && gate.shut != "" {
+	case taken == 0 && gate.shut != "":
 		return s.holdBack(ctx, gate)
-	} else if taken == 0 {
+	case taken == 0:
 		s.layouts.forget(records[0].Tables)
 		return nil
 	}

@@ -82,7 +82,7 @@ func (s *session) background(ctx context.Context, l *lane, work func(context.Con
 		case <-c.ctx.Done():
 		case s.news <- func() error {
 			if c.ctx.Err() != nil {
-				return nil
+				return nil //nolint:nilerr // the copy was called off
 			} else if err != nil {
 				return s.copyFailed(ctx, l, err)
 			}

@@ -71,7 +71,7 @@ func TestFlagsBecomeARequest(t *testing.T) {
 }
 
 func TestOnlyAYesConfirms(t *testing.T) {
-	for typed, want := range map[string]bool{"y\n": true, " YES\r\n": true, "\n": false, "no\n": false, "": false} {
+	for typed, want := range map[string]bool{"y\n": true, "\tYES\r\n": true, "\n": false, "no\n": false, "": false} {
 		cmd, asked := &cobra.Command{}, new(strings.Builder)
 		cmd.SetContext(t.Context())
 		cmd.SetIn(strings.NewReader(typed))

@@ -70,9 +70,10 @@ func setFromLine(set *flag.FlagSet, line string) error {
 // withoutComment leaves a password whole. ccr-syncer knows no comment after a value, so it may
 // have kept its jobs in a file with one in its name.
 func withoutComment(key, value string) string {
-	if key == "db_password" {
+	switch key {
+	case "db_password":
 		return value
-	} else if key == "db_dir" {
+	case "db_dir":
 		if _, err := os.Stat(value); err == nil {
 			return value
 		}

@@ -155,7 +155,8 @@ func (c *verifyCommand) await(name string, v job.Verification) (job.Verification
 		}
 		if v.Over() {
 			break
-		} else if v.Total == 0 || v.Phase == job.PhaseRepairing {
+		}
+		if v.Total == 0 || v.Phase == job.PhaseRepairing {
 			line.show(progressOf(v))
 		} else {
 			line.show(progressOf(v) + " " + bar.draw(int64(v.Done), int64(v.Total), time.Now()))

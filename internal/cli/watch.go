@@ -25,19 +25,21 @@ func (c *jobCommand) watch(ctx context.Context, name string, see func(job.Status
 	for pause := firstPoll; ; pause = min(pause*3/2, slowestPoll) {
 		var status job.Status
 		err := c.client.call(ctx, jobPath(name), nil, &status)
-		if err == nil {
+		switch {
+		case err == nil:
 			answered, err = time.Now(), see(status)
-		} else if ctx.Err() != nil {
+		case ctx.Err() != nil:
 			return ctx.Err()
-		} else if errors.As(err, new(*url.Error)) && time.Since(answered) < restartPatience {
+		case errors.As(err, new(*url.Error)) && time.Since(answered) < restartPatience:
 			err, pause = nil, slowestPoll
 			fmt.Fprintln(c.ErrOrStderr(), "The daemon does not answer; trying again.")
 		}
-		if errors.Is(err, errEnough) {
+		switch {
+		case errors.Is(err, errEnough):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if clock.Sleep(ctx, pause) != nil {
+		case !clock.Slept(ctx, pause):
 			return ctx.Err()
 		}
 	}

@@ -10,7 +10,7 @@ import (
 func TestURLsAreReadAndShownWithoutTheirPassword(t *testing.T) {
 	for text, want := range map[string][2]string{
 		"mysql://u@h/d":                               {"mysql://u@h:3306/d"},
-		" MariaDB://u:p@h:1/d/\n":                     {"mysql://u@h:1/d", "p"},
+		"\tMariaDB://u:p@h:1/d/\n":                    {"mysql://u@h:1/d", "p"},
 		"mysql://u:a@b:c@h/d?sslmode=VERIFY_IDENTITY": {"mysql://u@h:3306/d?sslmode=verify-full", "a@b:c"},
 		"postgresql://u%40x:%2F%3F%23%25+%FF@[::1]/d": {"postgres://u%40x@[::1]:5432/d", "/?#%+\xff"},
 		"postgres://u@h/a%2Fb%40?schema=s%20t":        {"postgres://u@h:5432/a%2Fb%40?schema=s+t"},

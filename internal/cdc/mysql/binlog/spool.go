@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -79,7 +80,7 @@ func (s *Spool) Next() (e Event, ok bool, err error) {
 			s.replay = bufio.NewReaderSize(io.MultiReader(io.NewSectionReader(s.file, 0, s.spilled), s.replay), 64<<10)
 		}
 	}
-	if s.body, err = fill(s.body, s.replay, spooledHeaderBytes); err == io.EOF {
+	if s.body, err = fill(s.body, s.replay, spooledHeaderBytes); errors.Is(err, io.EOF) {
 		return Event{}, false, nil
 	} else if err != nil {
 		return Event{}, false, err
