@@ -11,6 +11,7 @@ import (
 
 	"github.com/dorisync/dorisync/internal/cdc/plan"
 	"github.com/dorisync/dorisync/internal/cdc/source"
+	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
 )
 
@@ -132,7 +133,7 @@ func (s *session) readerFailed(ctx context.Context) error {
 
 func explainGap(err error, name string) error {
 	if errors.Is(err, source.ErrGap) {
-		return fmt.Errorf("%w; have all tables copied again with: dorisync resync %s", err, name)
+		return fmt.Errorf("%w; have all tables copied again with: dorisync resync %s", err, job.ShellWord(name))
 	}
 	return err
 }

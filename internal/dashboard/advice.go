@@ -28,7 +28,7 @@ func withServer(command, server string) string {
 	if server == "" {
 		return command
 	} else if words := strings.SplitN(command, " ", 3); strings.Contains(command, " -- ") { // after which nothing is a flag
-		return strings.Join([]string{words[0], words[1], "--server", shellWord(server), words[2]}, " ")
+		return strings.Join([]string{words[0], words[1], "--server", job.ShellWord(server), words[2]}, " ")
 	}
-	return command + " --server " + shellWord(server)
+	return command + " --server " + job.ShellWord(server)
 }

@@ -63,7 +63,7 @@ func (l *Line) explainFault(s job.Status) {
 
 func (l *Line) adviseOnTable(t job.TableStatus) {
 	if strings.Contains(t.Cause, lacksKey) {
-		l.advise("names a key: put a unique column for COLUMN", "update", "--key", shellWord(t.Name+".COLUMN"))
+		l.advise("names a key: put a unique column for COLUMN", "update", "--key", job.ShellWord(t.Name+".COLUMN"))
 	}
 	switch known := l.adviseOn(t.Cause); {
 	case t.Retryable:
