@@ -20,7 +20,4 @@ func (s *session) countHandled() {
 	}
 }
 
-// Applied counts the records that this worker has applied.
-func (w *Worker) Applied() int64 { return w.monitor.applied.Load() }
-
 func (w *Worker) countFailure(err error) { metrics.Job(w.spec.Name).Failed(err) }

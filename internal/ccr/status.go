@@ -16,7 +16,7 @@ import (
 // Report returns the part of the job's status that is not in the store.
 func (w *Worker) Report() job.Report {
 	p, failure := w.monitor.read(w.spec.StallAfter)
-	report := job.Report{Settled: p.settled, SourceMillis: p.millis, Attempted: p.attempted}
+	report := job.Report{Settled: p.settled, SourceMillis: p.millis, Attempted: p.attempted, Applied: w.monitor.applied.Load()}
 	report.Throttle = w.pacer.sign.Read(time.Now())
 	if failure != nil {
 		report.Failure = *failure
@@ -130,6 +130,9 @@ func (e *Engine) Describe(ctx context.Context, j job.Job, live job.Report) (job.
 	defer release()
 	if lag, err := lagOf(ctx, source, j, state); err == nil {
 		waited := waited(lag, status).Seconds()
+		if state.ViewsDue && !j.Spec.HoldsBack() { // views are sent after their records have been passed
+			waited = max(waited, time.Millisecond.Seconds())
+		}
 		status.LagSeconds = &waited
 		if ttl, ok := binlogTTL(ctx, source, j.Spec.Source.Database, state.Followed()); ok {
 			status.BinlogExpiresIn = new(max(0, ttl-waited))

@@ -45,9 +45,6 @@ func (w *worker) stop() {
 
 func (w *worker) report() job.Report {
 	report := w.Report()
-	if counter, ok := w.runner.(interface{ Applied() int64 }); ok { // a CDC job stores its count of rows
-		report.Applied = counter.Applied()
-	}
 	if w.Ended() { // with the node's term, perhaps
 		w.stopped.CompareAndSwap(nil, new(time.Now().UTC()))
 	}

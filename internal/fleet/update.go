@@ -19,8 +19,13 @@ func (n *Node) Update(ctx context.Context, name string, edit func(*job.Spec) err
 		return err
 	}
 	return n.change(ctx, name, func(j *job.Job) error {
-		if err := n.respecify(ctx, j, edit); err != nil || !retryable(status) {
+		before := j.Spec
+		if err := n.respecify(ctx, j, edit); err != nil {
 			return err
+		}
+		// A job from Doris knows no view that it left out, so only an order tells it to look for them.
+		if reselects := before.CDC == nil && !samePatterns(before, j.Spec); !reselects && !retryable(status) {
+			return nil
 		}
 		return addOrder(j, job.Order{Kind: job.RetryCopy}, status)
 	}, nil)
@@ -57,13 +62,17 @@ func (n *Node) respecify(ctx context.Context, j *job.Job, edit func(*job.Spec) e
 	} else if err := n.checkReferences(spec); err != nil {
 		return err
 	}
-	if !slices.Equal(spec.Include, j.Spec.Include) || !slices.Equal(spec.Exclude, j.Spec.Exclude) {
+	if !samePatterns(spec, j.Spec) {
 		if j.Cutover != nil || j.Promoted { // which has judged, or will judge, the tables that the job had
 			return job.Conflict(errors.New("the job is changing sides, or has done so, and so its tables are fixed"))
 		}
 	}
 	j.Spec = spec
 	return n.checkTarget(ctx, spec)
+}
+
+func samePatterns(a, b job.Spec) bool {
+	return slices.Equal(a.Include, b.Include) && slices.Equal(a.Exclude, b.Exclude)
 }
 
 // checkReferences refuses a password that this node may not look up, or cannot.

@@ -92,6 +92,6 @@ const (
 	CopyAll    OrderKind = "copy_all"
 	CopyTable  OrderKind = "copy_table"
 	SkipBinlog OrderKind = "skip_binlog"
-	RetryCopy  OrderKind = "retry_copy" // of the tables whose copies kept failing
+	RetryCopy  OrderKind = "retry_copy" // of the tables whose copies kept failing, and of the views
 	Mend       OrderKind = "mend"       // copy what a verify found to differ, but not over someone else's writes
 )

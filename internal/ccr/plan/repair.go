@@ -152,6 +152,7 @@ func (s *State) Obey(o job.Order) {
 	case job.Mend:
 		s.mend(o)
 	case job.RetryCopy:
+		s.ViewsDue = !s.spec.IsTableJob()
 		for _, t := range s.Sorted() {
 			if t.Hold == HoldCopyFailed {
 				s.beginCopy(job.ForOrder, t, "resumed by the operator")
