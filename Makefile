@@ -11,9 +11,6 @@ FUZZTIME  ?= 30s
 LINT_VERSION := v2.12.2
 LINT         := bin/golangci-lint-$(LINT_VERSION)
 
-# The race detector needs a C compiler. Without one, the tests run without it.
-RACE ?= $(if $(shell command -v "$$(go env CC)"),-race)
-
 .PHONY: build dist servers browser test test-race test-old test-real torture torture-cdc fuzz verify-load bench bench-cdc lint lint-dashboard
 
 build:
@@ -31,15 +28,13 @@ servers:
 browser:
 	.ci/install-browser
 
-# Under the race detector the scenarios take several times as long, so only the quick ones run there.
 test: servers browser
 	$(SERVERS) DORISYNC_CCR_SYNCER="$(CCR_SYNCER)" go test -timeout 30m ./...
-	$(if $(RACE),$(SERVERS) go test $(RACE) -short -timeout 30m ./...)
 
+# Here and below, SCENARIOS=-short runs only the quick ones.
 test-race: servers browser
-	$(SERVERS) go test -race -timeout 1h ./...
+	$(SERVERS) go test -race $(SCENARIOS) -timeout 1h ./...
 
-# SCENARIOS=-short runs only the quick ones.
 test-old:
 	DORISYNC_SOURCE_VERSION=2.1 DORISYNC_TARGET_VERSION=2.1 go test $(SCENARIOS) -timeout 30m -run TestScenarios ./internal/scenario
 	DORISYNC_SOURCE_VERSION=3.0 go test $(SCENARIOS) -timeout 30m -run TestScenarios ./internal/scenario

@@ -68,7 +68,6 @@ var cdcChecks = extend(checks, []string{
 	"tables":       visibleTablesCheck,
 	"answer":       eitherAnswerCheck,
 	"number":       numberCheck,
-	"output":       outputCheck,
 	"readers":      sourceCountCheck((*origin).readers),
 	"slots":        sourceCountCheck((*origin).slots),
 	"publications": sourceCountCheck((*origin).publications),

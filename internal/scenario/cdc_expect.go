@@ -106,13 +106,6 @@ func child(parent any, key string) any {
 	return object[key]
 }
 
-func outputCheck(_ *plan, a *args) check {
-	want := a.regexp("(?-s)%s")
-	return func(_ context.Context, r *run) (any, bool, error) {
-		return r.printed, want.MatchString(r.printed), nil
-	}
-}
-
 func sourceCountCheck(list func(*origin, context.Context) ([]string, error)) func(*plan, *args) check {
 	return func(_ *plan, a *args) check {
 		want := a.count()
