@@ -103,6 +103,7 @@ type subject struct {
 	partition  int64 // on the target
 	definition bool
 	view       bool
+	unlisted   bool // the table had no copy yet, so no unit stands for its partitions
 }
 
 func (c *comparer) Units(ctx context.Context, request job.VerifyRequest) (units []verify.Unit, _ error) {
@@ -113,6 +114,9 @@ func (c *comparer) Units(ctx context.Context, request job.VerifyRequest) (units 
 	}
 	thorough := request.Depth != job.DepthKeys && request.Since.IsZero()
 	if thorough && len(request.Tables) == 0 && !c.jobless() {
+		if err := c.awaitNames(ctx); err != nil {
+			return nil, err
+		}
 		units = append(units, verify.Unit{Handle: subject{}})
 	}
 	tables := c.state.Sorted()
@@ -136,7 +140,7 @@ func unitsOf(t *plan.Table, request job.VerifyRequest, thorough bool) (units []v
 		partitions = t.Target.Permanent()
 	}
 	if unpartitioned := len(partitions) == 1 && partitions[0].Range == ""; thorough && !unpartitioned || t.Target == nil && request.Since.IsZero() {
-		units = append(units, verify.Unit{Table: t.Name, Copy: copyOf(t, nil), Handle: subject{table: t.ID, definition: true}})
+		units = append(units, verify.Unit{Table: t.Name, Copy: copyOf(t, nil), Handle: subject{table: t.ID, definition: true, unlisted: t.Target == nil}})
 	}
 	for _, p := range partitions {
 		// An audit passes over what will be copied anyway. While other partitions of its table are,
@@ -206,10 +210,13 @@ func (c *comparer) attempt(ctx context.Context, u verify.Unit, depth job.Depth) 
 		return c.compareNames(ctx)
 	}
 	v, err := c.look(ctx, what.table)
-	if err != nil {
+	switch {
+	case err != nil:
 		return verify.Outcome{}, err
-	} else if v.Table == nil || v.State != job.TableStreaming {
+	case v.Table == nil || v.State != job.TableStreaming:
 		return outOfStream(v.Table, what), nil
+	case what.unlisted:
+		return verify.Outcome{Omissions: []job.Omission{{Reason: "the table had no copy yet when the verify began"}}, OfTable: true}, nil
 	}
 	outcome, err := c.compareTable(ctx, v, what, u.Part, depth)
 	if _, early := errors.AsType[unsettled](err); early || err == nil && len(outcome.Differences) == 0 {

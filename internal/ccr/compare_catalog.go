@@ -161,6 +161,26 @@ func (c *comparer) onlyLoadsAfter(ctx context.Context, position, table int64) er
 	return err
 }
 
+// awaitNames lets the job take what the source has just created, so that it is compared too.
+// What stays missing, or cannot be looked up, is left for compareNames to report.
+func (c *comparer) awaitNames(ctx context.Context) error {
+	missing := func() bool {
+		if slices.ContainsFunc(c.state.Sorted(), func(t *plan.Table) bool { return t.State == job.TableCopying && t.Create != "" }) {
+			return true
+		}
+		outcome, err := c.compareNames(ctx)
+		return err == nil && outcome.Omissions != nil
+	}
+	for began := time.Now(); c.following() && time.Since(began) < c.patience() && missing(); {
+		if err := clock.Sleep(ctx, job.RetryDelay(began)); err != nil {
+			return err
+		} else if err := c.load(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // compareNames looks for tables and views of the source that the job does not know.
 func (c *comparer) compareNames(ctx context.Context) (verify.Outcome, error) {
 	objects, err := c.source.Objects(ctx, c.source.database)
