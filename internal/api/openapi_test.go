@@ -177,7 +177,7 @@ func (r *tour) steer(pair *trial.Pair) {
 	load := r.await("jobs/a/pending?loads=true&after=0&limit=10", `.*"commit_seq":(\d+)`)
 	r.call("POST jobs/a/skip", `{"commit_seq":`+load+`}`, 200)
 	r.call("POST jobs/a/resume", "", 200)
-	kept := r.await("recycler", `"id":"(\w+)"[^}]*"name":"dropped"`)
+	kept := r.await("recycler", `"id":"(\w+)"[^}]*"state":"(?:live|marked)","name":"dropped"`)
 	r.call("POST recycler/run", `{"only":"a"}`, 200)
 	r.call("POST recycler/restore", `{"entry":"`+kept+`","as":"found"}`, 200)
 	_, err := pair.Target.Oracle.Query(r.Context(), "DROP TABLE shop.found")

@@ -2,7 +2,9 @@
 package testalloc
 
 import (
+	"runtime/debug"
 	"runtime/metrics"
+	"slices"
 	"testing"
 )
 
@@ -17,6 +19,17 @@ func Within(t testing.TB, limit int, work func()) {
 	work()
 	if took := allocated() - before; took > limit+slack {
 		t.Fatalf("%d bytes were allocated, where the input is good for %d", took, limit)
+	}
+}
+
+// None fails the test if work allocates, once it has run before. Under the race detector, which
+// has the compiler allocate where it otherwise does not, it only runs work.
+func None(t testing.TB, work func()) {
+	t.Helper()
+	info, ok := debug.ReadBuildInfo()
+	racing := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	if n := testing.AllocsPerRun(100, work); n > 0 && !racing {
+		t.Errorf("%v allocations in each run, where none is needed", n)
 	}
 }
 

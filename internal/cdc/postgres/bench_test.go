@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/dorisync/dorisync/internal/cdc/source"
+	"github.com/dorisync/dorisync/internal/testalloc"
 )
 
 const (
@@ -100,12 +101,12 @@ func BenchmarkDecode(b *testing.B) {
 func TestDecodingDoesNotAllocate(t *testing.T) {
 	r, message := insertion()
 	page := new(source.Page)
-	allocations := testing.AllocsPerRun(100, func() {
+	testalloc.None(t, func() {
 		page.Reset()
 		must(t, r.copyData(t.Context(), page, &cursor{rest: message}))
 	})
-	if allocations > 0 || len(page.Events) != 1 {
-		t.Errorf("%d events have cost %v allocations", len(page.Events), allocations)
+	if len(page.Events) != 1 {
+		t.Errorf("one insertion has made %d events", len(page.Events))
 	}
 }
 
