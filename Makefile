@@ -1,7 +1,9 @@
 # FE_HOME     a Doris release's fe folder: run on real FEs too (see docs/testing.md)
 # CCR_SYNCER  a ccr_syncer binary: run it beside dorisync
+# DEBEZIUM    a folder of Debezium's jars: the same (see docs/performance.md)
 FE_HOME    ?=
 CCR_SYNCER ?=
+DEBEZIUM   ?=
 
 HISTORIES ?= 1000
 WORKLOADS ?= 50
@@ -11,7 +13,7 @@ FUZZTIME  ?= 30s
 LINT_VERSION := v2.12.2
 LINT         := bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build dist servers browser test test-race test-old test-real torture torture-cdc fuzz verify-load bench bench-cdc lint lint-dashboard
+.PHONY: build dist servers browser test test-race test-old test-real torture torture-cdc planted fuzz verify-load bench bench-cdc lint lint-dashboard
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/dorisync ./cmd/dorisync
@@ -49,6 +51,9 @@ torture:
 torture-cdc: servers
 	$(SERVERS) go test -count 1 -timeout 0 -v -run TestStreams/random ./internal/scenario/cdc -args -workloads=$(WORKLOADS) -seed=$(SEED) -rounds=40
 
+planted: servers
+	$(SERVERS) go test -count 1 -timeout 0 -v -run TestPlanted ./internal/scenario/torture -args -planted=150 -seed=$(SEED)
+
 # Go fuzzes one test at a time.
 fuzz:
 	grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' internal | sort | while IFS=': ' read -r file _ name; do \
@@ -62,7 +67,7 @@ bench:
 	go run ./internal/bench $(if $(CCR_SYNCER),--ccr-syncer "$(CCR_SYNCER)") $(if $(FE_HOME),--fe-home "$(FE_HOME)")
 
 bench-cdc: servers
-	$(SERVERS) go run ./internal/bench --cdc
+	$(SERVERS) go run ./internal/bench --cdc $(if $(DEBEZIUM),--debezium "$(DEBEZIUM)")
 
 lint: $(LINT) lint-dashboard
 	go vet ./...

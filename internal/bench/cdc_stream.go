@@ -29,8 +29,8 @@ func (r *cdcRig) insert(ctx context.Context, first, end int) error {
 	return err
 }
 
-// drainLog times a resumed job on the rows that were written during its pause. On PostgreSQL,
-// pg_recvlogical then reads the same log.
+// drainLog times a resumed job on the rows that were written during its pause. A peer then
+// reads the same log: pg_recvlogical on PostgreSQL, and Debezium on MySQL.
 func (r *cdcRig) drainLog(ctx context.Context) (res cdcResult, err error) {
 	if err := r.follow(ctx); err != nil {
 		return res, err
@@ -43,6 +43,8 @@ func (r *cdcRig) drainLog(ctx context.Context) (res cdcResult, err error) {
 		if _, err = r.db.ExecContext(ctx, "CREATE PUBLICATION "+peerSlot+" FOR TABLE t"); err == nil {
 			_, err = r.db.ExecContext(ctx, "SELECT pg_create_logical_replication_slot($1, 'pgoutput')", peerSlot)
 		}
+	} else if r.debezium != "" {
+		err = r.placeDebezium(ctx)
 	}
 	for first := 0; err == nil && first < r.rows; first += backlogTxnRows {
 		if postgres && first+backlogTxnRows >= r.rows {
@@ -55,7 +57,10 @@ func (r *cdcRig) drainLog(ctx context.Context) (res cdcResult, err error) {
 	}
 	res, err = r.timeRows(ctx, func() error { return r.job.Command(ctx, "/resume") })
 	if err == nil && postgres {
-		res.peer, err = r.recvlogical(ctx, lastBegins)
+		res.peer.name = "pg_recvlogical"
+		res.peer.elapsed, err = r.recvlogical(ctx, lastBegins)
+	} else if err == nil && r.debezium != "" {
+		res.peer, err = r.timeDebezium(ctx, "no_data")
 	}
 	return res, err
 }
@@ -136,40 +141,43 @@ func (r *cdcRig) lag(ctx context.Context, perSecond int) (res cdcResult, err err
 		}
 		res.lags = append(res.lags, max(0, shown[0].at.Sub(commit.at)))
 	}
-	return res, r.checkCount(ctx, &res)
+	err = errors.Join(r.checkStored(ctx, target), r.checkCount(ctx, &res))
+	return res, err
 }
 
-// watch notes how many rows the target shows from when, until it has all. It polls the table's
-// version, which costs little, and counts only when that has moved.
+// watch notes how many rows the target shows from when, until it has all. A SELECT would cost the
+// stand-in more than all the rest. But each load makes one version, and the BE counts its rows before that.
 func (r *cdcRig) watch(ctx context.Context, target *compare.Cluster) (shown []sighting, _ error) {
 	const pause = 5 * time.Millisecond
-	for counted := int64(0); len(shown) == 0 || shown[len(shown)-1].loads < r.rows; {
+	rowsAt := map[int64]int{} // by version; one that is missed counts as none, which only adds to the lag
+	for len(shown) == 0 || shown[len(shown)-1].loads < r.rows {
 		if err := clock.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 		version, err := versionOf(ctx, target)
 		if err != nil {
 			return nil, err
-		} else if version == counted {
-			continue
 		}
 		at := time.Now()
-		answer, err := target.Query(ctx, "SELECT COUNT(*) AS n, MAX(id) AS top FROM bench.t")
+		stats, err := r.counted(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if now, err := versionOf(ctx, target); err != nil {
-			return nil, err
-		} else if now != version {
-			at = time.Now() // the count may be of the newer one
-		}
-		n, _ := strconv.Atoi(answer[0].Get("n")) // none is zero
-		if top := answer[0].Get("top"); n > 0 && top != strconv.Itoa(n-1) {
-			return nil, fmt.Errorf("the target shows %d rows, with ids up to %s", n, top)
-		}
-		shown, counted = append(shown, sighting{n, at}), version
+		rowsAt[int64(stats.Loads)+1] = int(stats.LoadedRows)
+		shown = append(shown, sighting{rowsAt[version], at})
 	}
 	return shown, nil
+}
+
+// checkStored makes sure that the target shows each row once.
+func (r *cdcRig) checkStored(ctx context.Context, target *compare.Cluster) error {
+	answer, err := target.Query(ctx, "SELECT COUNT(*) AS n, MAX(id) AS top FROM bench.t")
+	if err != nil {
+		return err
+	} else if n, top := answer[0].Get("n"), answer[0].Get("top"); n != strconv.Itoa(r.rows) || top != strconv.Itoa(r.rows-1) {
+		return fmt.Errorf("the target shows %s rows of %d, with ids up to %s", n, r.rows, top)
+	}
+	return nil
 }
 
 func versionOf(ctx context.Context, target *compare.Cluster) (int64, error) {

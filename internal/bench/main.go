@@ -28,7 +28,7 @@ type config struct {
 	copyFor, idleFor         time.Duration
 
 	cdc                       bool
-	sources                   string
+	sources, debezium         string
 	rows, transactionMB       int
 	streamRows, rowsPerSecond int
 }
@@ -54,6 +54,7 @@ func main() {
 	flag.DurationVar(&c.idleFor, "idle-for", 30*time.Second, "how long to count the table jobs' idle calls")
 	flag.BoolVar(&c.cdc, "cdc", false, "measure jobs from MySQL, MariaDB and PostgreSQL instead")
 	flag.StringVar(&c.sources, "sources", "mysql,mariadb,postgres", "the servers for --cdc")
+	flag.StringVar(&c.debezium, "debezium", "", "with --cdc, also measure the Debezium whose jars are in this `folder`")
 	flag.IntVar(&c.rows, "rows", 10_000_000, "rows of the table that --cdc copies")
 	flag.IntVar(&c.transactionMB, "transaction-mb", 2150, "size of the transaction that --cdc streams")
 	flag.IntVar(&c.streamRows, "stream-rows", 2_000_000, "rows of the backlog that --cdc streams")
@@ -131,7 +132,13 @@ func run(ctx context.Context, c config) error {
 	if err != nil {
 		return err
 	} else if c.cdc {
-		return c.runCDC(ctx, binary)
+		var peer debezium
+		if c.debezium != "" {
+			if peer, err = buildDebezium(ctx, c.debezium, dir); err != nil {
+				return err
+			}
+		}
+		return c.runCDC(ctx, binary, peer)
 	}
 	replicators := append([]replicator{c.dorisync(binary)}, peers...)
 

@@ -69,39 +69,43 @@ func (r replicator) start(ctx context.Context, abort context.CancelCauseFunc) (*
 	if err != nil {
 		return nil, err
 	}
-	p := &process{addr: l.Addr().String(), exited: make(chan struct{})}
-	p.cmd = exec.CommandContext(ctx, r.binary, r.args(strconv.Itoa(loopback.Port(l)))...)
 	if err := l.Close(); err != nil {
 		return nil, err
 	}
-	if p.dir, err = os.MkdirTemp("", "dorisync-bench-"); err != nil {
+	p, err := launch(r.name, exec.CommandContext(ctx, r.binary, r.args(strconv.Itoa(loopback.Port(l)))...), abort)
+	if err != nil {
 		return nil, err
 	}
-	if err := p.launch(); err != nil {
-		return nil, errors.Join(err, os.RemoveAll(p.dir))
-	}
-	go func() {
-		_ = p.cmd.Wait() // ProcessState tells how it ended
-		abort(fmt.Errorf("%s ended: %s", r.name, p.cmd.ProcessState))
-		close(p.exited)
-	}()
+	p.addr = l.Addr().String()
 	if err := p.awaitListening(ctx); err != nil {
 		return nil, errors.Join(p.explain(err), p.close())
 	}
 	return p, nil
 }
 
-func (p *process) logPath() string { return filepath.Join(p.dir, "log") }
-
-func (p *process) launch() error {
-	log, err := os.Create(p.logPath())
-	if err != nil {
-		return err
+func launch(name string, cmd *exec.Cmd, abort context.CancelCauseFunc) (p *process, err error) {
+	p = &process{cmd: cmd, exited: make(chan struct{})}
+	if p.dir, err = os.MkdirTemp("", "dorisync-bench-"); err != nil {
+		return nil, err
 	}
-	defer log.Close()
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = p.dir, log, log
-	return p.cmd.Start()
+	log, err := os.Create(p.logPath())
+	if err == nil {
+		defer log.Close()
+		cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(p.dir))
+	}
+	go func() {
+		_ = cmd.Wait() // ProcessState tells how it ended
+		abort(fmt.Errorf("%s ended: %s", name, cmd.ProcessState))
+		close(p.exited)
+	}()
+	return p, nil
 }
+
+func (p *process) logPath() string { return filepath.Join(p.dir, "log") }
 
 func (p *process) awaitListening(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -41,4 +43,17 @@ func parseStat(stat string) float64 {
 		return math.NaN()
 	}
 	return (user + system) / ticksPerSecond
+}
+
+var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// peakMemory returns the most bytes that a process has had resident, as Linux tells.
+func peakMemory(pid int) (int64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	found := highWaterMark.FindSubmatch(status)
+	if found == nil {
+		return 0, errors.Join(errors.New("this system does not tell a process's peak memory"), err)
+	}
+	kilobytes, err := strconv.ParseInt(string(found[1]), 10, 64)
+	return kilobytes << 10, err
 }
