@@ -86,7 +86,7 @@ func (c config) runCDC(ctx context.Context, binary string, peer debezium) error 
 			line := row{
 				w.title, kind, fmt.Sprintf("%.0f", float64(w.rows)/res.elapsed.Seconds()),
 				seconds(res.cpu.replicator * 1e6 / float64(w.rows)), seconds(res.cpu.standIns * 1e6 / float64(w.rows)),
-				fmt.Sprintf("%d MB", res.bytes/1e6), fmt.Sprintf("%d MB", res.peak/1e6), res.remark(w.rows),
+				fmt.Sprintf("%d MB", res.bytes/1e6), megabytes(res.peak), res.remark(w.rows),
 			}.String()
 			log.Print(line)
 			table += line
@@ -123,8 +123,8 @@ func (r cdcResult) remark(rows int) string {
 	}
 	text := fmt.Sprintf("%.2f× %s's %.0f rows/s", r.peer.elapsed.Seconds()/r.elapsed.Seconds(), r.peer.name, float64(rows)/r.peer.elapsed.Seconds())
 	if r.peer.peak > 0 {
-		text += fmt.Sprintf(", 1/%.1f of its %s, 1/%.1f of its %d MB",
-			r.peer.cpu/r.cpu.replicator, seconds(r.peer.cpu*1e6/float64(rows)), float64(r.peer.peak)/float64(r.peak), r.peer.peak/1e6)
+		text += fmt.Sprintf(", 1/%.1f of its %s, 1/%.1f of its %s",
+			r.peer.cpu/r.cpu.replicator, seconds(r.peer.cpu*1e6/float64(rows)), float64(r.peer.peak)/float64(r.peak), megabytes(r.peer.peak))
 	}
 	return text
 }

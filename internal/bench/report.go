@@ -16,6 +16,7 @@ type result struct {
 	elapsed    time.Duration
 	lags       []time.Duration // of each load; none for a backlog
 	cpu        cpu
+	peak       int64  // resident bytes, over the whole run; zero if unknown
 	costs      []cost // in place of a time
 	jobs       int    // if they are table jobs
 }
@@ -71,7 +72,7 @@ func (r result) lead(peer result) string {
 
 type row []string
 
-var header = row{"Work", "Replicator", "Result", "Lead", "Loads timed", "Time", "Its CPU", "Stand-ins' CPU"}
+var header = row{"Work", "Replicator", "Result", "Lead", "Loads timed", "Time", "Its CPU", "Stand-ins' CPU", "Its peak memory"}
 
 // rowsOf lays out one work's results, of which the first is dorisync's.
 func rowsOf(title string, results []result) []row {
@@ -86,7 +87,7 @@ func rowsOf(title string, results []result) []row {
 		}
 		rows[i] = row{
 			work, r.replicator, r.String(), lead, fmt.Sprint(r.loads),
-			seconds(r.elapsed.Seconds()), seconds(r.cpu.replicator), seconds(r.cpu.standIns),
+			seconds(r.elapsed.Seconds()), seconds(r.cpu.replicator), seconds(r.cpu.standIns), megabytes(r.peak),
 		}
 	}
 	return rows
@@ -97,6 +98,13 @@ func seconds(s float64) string {
 		return "unknown"
 	}
 	return fmt.Sprintf("%.2f s", s)
+}
+
+func megabytes(bytes int64) string {
+	if bytes == 0 {
+		return "unknown"
+	}
+	return fmt.Sprintf("%d MB", bytes/1e6)
 }
 
 func (r row) String() string { return "| " + strings.Join(r, " | ") + " |\n" }

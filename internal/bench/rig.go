@@ -71,6 +71,7 @@ func measure(ctx context.Context, c config, w work, r replicator) (res result, e
 		return result{}, process.explain(err)
 	}
 	res.replicator = r.name
+	res.peak, _ = peakMemory(process.cmd.Process.Pid) // the time stands without it
 	return res, nil
 }
 
