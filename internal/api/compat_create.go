@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -107,15 +106,4 @@ func (e endpoint) parse(side string) (job.Endpoint, error) {
 		return parsed, &job.InvalidError{Side: side, Problem: "thrift_port is invalid: " + string(e.ThriftPort)}
 	}
 	return parsed, parsed.Validate(side)
-}
-
-func duration(field, text string) (time.Duration, error) {
-	if text == "" {
-		return 0, nil
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d <= 0 {
-		return 0, &job.InvalidError{Problem: fmt.Sprintf("%s is invalid: %q; write it like \"5s\", \"2m\" or, for a day, \"24h\"", field, text)}
-	}
-	return d, nil
 }

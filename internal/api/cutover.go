@@ -2,7 +2,6 @@ package api
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -47,17 +46,6 @@ func (b cutoverBody) request(kind job.CutoverKind) (r job.CutoverRequest, err er
 		r.KeepClosed, err = durationOr("keep_closed", b.KeepClosed, job.DefaultKeepClosed)
 	}
 	return r, err
-}
-
-func durationOr(key, text string, fallback time.Duration) (time.Duration, error) {
-	if text == "" {
-		return fallback, nil
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil {
-		return 0, invalid(`%s is invalid; write a time such as "30s"`, key)
-	}
-	return d, nil
 }
 
 func (s *server) startCutover(w http.ResponseWriter, r *http.Request, kind job.CutoverKind) {

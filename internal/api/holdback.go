@@ -2,7 +2,6 @@ package api
 
 import (
 	"encoding/json"
-	"time"
 
 	"github.com/dorisync/dorisync/internal/job"
 )
@@ -27,8 +26,8 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 
 func (h holdback) applyTo(spec *job.Spec) (err error) {
 	if h.Delay != nil {
-		if spec.Delay, err = time.ParseDuration(string(*h.Delay)); err != nil && *h.Delay != "" {
-			return invalid(`delay is invalid: %q; write it like "1h", "90m" or, for a day, "24h", or 0 for none`, *h.Delay)
+		if spec.Delay, err = durationOr("delay", string(*h.Delay), 0); err != nil {
+			return err
 		}
 	}
 	if h.StopAt == nil {

@@ -150,7 +150,9 @@ func invalid(format string, args ...any) error {
 
 // naming adds the job's name to an error about that name.
 func naming(name string, err error) error {
-	if errors.Is(err, job.ErrNotFound) || errors.Is(err, job.ErrExists) {
+	if errors.Is(err, job.ErrNotFound) {
+		return fmt.Errorf("%w: %q; 'dorisync list' shows the jobs", err, name)
+	} else if errors.Is(err, job.ErrExists) {
 		return fmt.Errorf("%w: %q", err, name)
 	}
 	return err

@@ -167,7 +167,7 @@ func TestAPasswordDoesNotFollowAJobToAnotherServer(t *testing.T) {
 func TestCommandsOnAJob(t *testing.T) {
 	s := openShop(t)
 	for _, route := range []string{"GET jobs/x", "GET jobs/x/settings", "PATCH jobs/x", "DELETE jobs/x", "POST jobs/x/pause", "POST jobs/x/resume"} {
-		s.expect(route, "{}", http.StatusNotFound, `no such job: "x"`)
+		s.expect(route, "{}", http.StatusNotFound, `no such job: "x"; 'dorisync list' shows the jobs`)
 	}
 	s.expect("POST jobs/shop", "{}", http.StatusMethodNotAllowed, "this route takes only DELETE, GET, HEAD, PATCH, PUT")
 	s.expect("GET job", "", http.StatusNotFound, "no such route; /api/v1/openapi.json lists them")
