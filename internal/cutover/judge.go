@@ -32,8 +32,9 @@ func blockers(j job.Job, kind job.CutoverKind, state *plan.State) []string {
 	}
 	var list []string
 	for _, t := range state.Doubts() {
-		// What the job mends by itself in a moment, the drain waits for.
-		if waitsForOperator(j.Spec, t) || t.State == job.TableCopying || state.Tables[t.SourceID].Altering {
+		// What the job mends by itself in a moment, the drain waits for. A new table takes only a CREATE.
+		table := state.Tables[t.SourceID]
+		if waitsForOperator(j.Spec, t) || t.State == job.TableCopying && table.Create == "" || table.Altering {
 			list = append(list, describe(t))
 		}
 	}

@@ -179,12 +179,25 @@ func (a *assessment) targetTables(ctx context.Context) error {
 		return nil
 	}
 	objects, err := a.target.Objects(ctx, database)
-	own := a.state.Strangers(objects)
-	maps.DeleteFunc(own, func(name string, s plan.Stranger) bool { return s.View || a.state.TargetName(name) == "" })
+	if err != nil {
+		return err
+	}
+	// The job runs on, and stores a table before it creates it. So the state is read after the listing.
+	state, err := a.sides.state(ctx, "")
+	if err != nil {
+		return err
+	}
+	own := state.Strangers(objects)
+	maps.DeleteFunc(own, func(name string, s plan.Stranger) bool { return s.View || state.TargetName(name) == "" })
+	for _, t := range state.Tables {
+		if t.Create != "" {
+			delete(own, state.TargetName(t.Name))
+		}
+	}
 	if len(own) > 0 {
 		a.warn("the target has tables of its own, which the job for the way back will copy: %s", job.Some(slices.Collect(maps.Keys(own))))
 	}
-	return err
+	return nil
 }
 
 func (a *assessment) divergences(ctx context.Context) error {
