@@ -93,13 +93,16 @@ func Call[Res, Req any](ctx context.Context, c *Client, addr, method string, req
 }
 
 func (c *conn) exchange(ctx context.Context, method string, args, res any) error {
-	if err := c.send(ctx, method, thrift.CALL, 1, args); err != nil {
+	c.calls++
+	if err := c.send(ctx, method, thrift.CALL, c.calls, args); err != nil {
 		return err
 	}
-	name, kind, _, err := c.proto.ReadMessageBegin(ctx)
+	name, kind, seq, err := c.proto.ReadMessageBegin(ctx)
 	switch {
 	case err != nil:
 		return err
+	case seq != c.calls:
+		return fmt.Errorf("called %s, but the reply is for an earlier %s", method, name)
 	case kind == thrift.EXCEPTION:
 		var exception Exception
 		if err := Decode(ctx, c.proto, &exception); err != nil {

@@ -13,6 +13,7 @@ import (
 type conn struct {
 	net.Conn
 	proto thrift.TProtocol
+	calls int32 // a reply names its call by number, so that none is taken for a later one's
 }
 
 func newConn(c net.Conn) *conn {

@@ -96,13 +96,32 @@ func TestBrokenInputIsAnError(t *testing.T) {
 	}
 }
 
-func serve(t *testing.T, handle func(context.Context, *wire.Address) (*wire.Address, error)) string {
+// An echoing listener's connections write each reply twice.
+type (
+	echoing     struct{ net.Listener }
+	echoingConn struct{ net.Conn }
+)
+
+func (l echoing) Accept() (net.Conn, error) {
+	c, err := l.Listener.Accept()
+	return echoingConn{c}, err
+}
+
+func (c echoingConn) Write(reply []byte) (int, error) {
+	n, err := c.Conn.Write(bytes.Repeat(reply, 2))
+	return n / 2, err
+}
+
+func serve(t *testing.T, twice bool, handle func(context.Context, *wire.Address) (*wire.Address, error)) string {
 	t.Helper()
 	var server wire.Server
 	wire.Handle(&server, "echo", handle)
 	l, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
+	}
+	if twice {
+		l = echoing{l}
 	}
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = server.Serve(t.Context(), l) })
@@ -113,7 +132,7 @@ func serve(t *testing.T, handle func(context.Context, *wire.Address) (*wire.Addr
 func TestCallSaysWhetherItWasSent(t *testing.T) {
 	var calls atomic.Int32
 	entered := make(chan struct{})
-	addr := serve(t, func(ctx context.Context, a *wire.Address) (*wire.Address, error) {
+	addr := serve(t, false, func(ctx context.Context, a *wire.Address) (*wire.Address, error) {
 		calls.Add(1)
 		switch a.Host {
 		case "hang up":
@@ -147,5 +166,17 @@ func TestCallSaysWhetherItWasSent(t *testing.T) {
 	}
 	if got, err := call(t.Context(), "echo", "h"); err != nil || got.Host != "h" {
 		t.Errorf("a call after all that: %v, %v", got, err)
+	}
+}
+
+func TestARepeatedReplyAnswersNoLaterCall(t *testing.T) {
+	addr := serve(t, true, func(_ context.Context, a *wire.Address) (*wire.Address, error) { return a, nil })
+	client := wire.NewClient(1)
+	defer client.Close()
+	for _, host := range []string{"first", "refused", "on a new connection"} {
+		got, err := wire.Call[wire.Address](t.Context(), client, addr, "echo", &wire.Address{Host: host})
+		if (err != nil) != (host == "refused") || err == nil && got.Host != host {
+			t.Errorf("%s: got %v, %v", host, got, err)
+		}
 	}
 }
