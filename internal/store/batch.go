@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"slices"
 	"time"
 )
@@ -16,6 +17,9 @@ const (
 	lockLimit = time.Second
 	// lockPatience is how long a write is tried again while its rows are locked.
 	lockPatience = 10 * time.Second
+	// A pooled connection that the server has dropped, as in a restart, fails within this time.
+	// Then the next one is tried.
+	droppedWithin = time.Second
 
 	// A round trip stays well within the smallest packet limit of any server, and its reply
 	// within a socket's buffer.
@@ -47,22 +51,26 @@ func (b batch) flush() { b[len(b)-1].endsTrip = true }
 func (s *Store) write(ctx context.Context, b batch) error { return s.writeTo(ctx, s.writer, b) }
 
 func (s *Store) writeTo(ctx context.Context, db *sql.DB, b batch) error {
-	for started := time.Now(); ; {
+	for started, dropped := time.Now(), 0; ; {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if err := s.transact(ctx, db, b); !s.dialect.contended(err) || time.Since(started) > lockPatience {
+		unsent, err := s.transact(ctx, db, b)
+		if unsent && dropped < writers && time.Since(started) < droppedWithin {
+			dropped++
+		} else if !s.dialect.contended(err) || time.Since(started) > lockPatience {
 			return err
 		}
 	}
 }
 
-func (s *Store) transact(ctx context.Context, db *sql.DB, b batch) error {
+// transact reports unsent if its connection broke before the commit was sent.
+func (s *Store) transact(ctx context.Context, db *sql.DB, b batch) (unsent bool, _ error) {
 	connecting, cancel := s.dialect.bound(ctx)
 	defer cancel()
 	conn, err := db.Conn(connecting)
 	if err != nil {
-		return unavailable(err)
+		return false, unavailable(err)
 	}
 	defer conn.Close()
 
@@ -72,13 +80,15 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, b batch) error {
 	}
 	// A commit is not cancelled, so that its caller learns the outcome if anybody can.
 	ctx = context.WithoutCancel(ctx)
-	if err == nil {
+	committing := err == nil
+	if committing {
 		err = s.send(ctx, conn, s.dialect.commit)
 	}
 	if err != nil && s.send(ctx, conn, s.dialect.rollback) != nil {
 		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // closing it rolls back too
+		return !committing && errors.Is(err, ErrUnavailable), err
 	}
-	return err
+	return false, err
 }
 
 // tripLength counts the statements that go in the next round trip.

@@ -86,6 +86,19 @@ func TestTheStoreWorksAgainAfterAnOutage(t *testing.T) {
 	})
 }
 
+func TestAnOutageBetweenCallsFailsNone(t *testing.T) {
+	onServers(t, func(t *testing.T, f *fixture) {
+		s, relay := f.behindRelay()
+		for i := range 3 { // a connection is checked before its second use, but not always later
+			refused(t, nil, s.Save(t.Context(), f.job, item("a", i)), errOf(s.List(t.Context())))
+		}
+		relay.Cut()
+		relay.Mend()
+		refused(t, nil, s.Save(t.Context(), f.job, item("a", 3)), errOf(s.List(t.Context())))
+		equal(t, map[string]string{"a": "3"}, f.items())
+	})
+}
+
 func TestASaveIsTwoRoundTrips(t *testing.T) {
 	onServers(t, func(t *testing.T, f *fixture) {
 		s, relay := f.behindRelay()

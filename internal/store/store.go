@@ -3,8 +3,8 @@
 // Every write names the job's epoch and is refused under an old one, so a worker that
 // has lost its job cannot change the store, however late it wakes.
 //
-// A write that fails with ErrUnavailable may have happened all the same. None is ever
-// repeated here: its caller reads again, and Load waits until the outcome is decided.
+// A write that fails with ErrUnavailable may have happened all the same. None is repeated
+// once its commit is sent: its caller reads again, and Load waits until the outcome is decided.
 package store
 
 import (
@@ -111,7 +111,18 @@ func (s *Store) Now(ctx context.Context) (time.Time, error) {
 func (s *Store) read(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
 	ctx, cancel := s.dialect.bound(ctx)
 	defer cancel()
-	return s.readFrom(ctx, s.reader, scan, query, args...)
+	return s.readFrom(ctx, pooled{s.reader}, scan, query, args...)
+}
+
+// pooled passes over the connections that the server has dropped.
+type pooled struct{ db *sql.DB }
+
+func (p pooled) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	for started, dropped := time.Now(), 0; ; dropped++ {
+		if rows, err := p.db.QueryContext(ctx, query, args...); err == nil || dropped == readers || time.Since(started) > droppedWithin {
+			return rows, err
+		}
+	}
 }
 
 type querier interface {
