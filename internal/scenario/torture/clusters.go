@@ -62,7 +62,7 @@ func (w *world) database(side int) string {
 // switchOver exchanges the sides with a load under way. It needs a target that has all the tables
 // and settings of the source. What was dropped stays in the old source's recycle bin.
 func (w *world) switchOver(name string, d dice) bool {
-	if w.tableJob || w.excluded != "" || w.lenient || w.old || !w.quiet() {
+	if w.tableJob || w.excluded != "" || w.lenient || w.old || len(w.tables) == 0 || !w.quiet() {
 		return false
 	}
 	w.heal()
