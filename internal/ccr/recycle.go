@@ -66,11 +66,16 @@ func (e *Engine) Remove(ctx context.Context, entry job.Entry) error {
 		if err := p.cancelRestore(ctx, target); err != nil {
 			return err
 		}
-		name, err := p.table(ctx, target)
-		if name == "" {
-			return err
+		// Its job may still move it on to its next name, between the look and the DROP.
+		for range p.Names {
+			name, err := p.table(ctx, target)
+			if name == "" {
+				return err
+			} else if err := dropTable(ctx, target, p.Target.Database, name); err != nil {
+				return err
+			}
 		}
-		return dropTable(ctx, target, p.Target.Database, name)
+		return nil
 	})
 }
 

@@ -200,7 +200,7 @@ func cdcNodesCommand(_ *plan, a *args) action {
 		a.fail("want 1 to 9 nodes")
 	}
 	return func(ctx context.Context, r *run) error {
-		r.fleet.lease = lease
+		r.fleet.flags = []string{"--node-lease", lease}
 		if err := cmp.Or(r.daemon.each(r.daemon.stopNode), r.newStore(ctx, string(r.kind.server), count)); err != nil {
 			return err
 		}

@@ -19,7 +19,7 @@ type fleet struct {
 	url     string
 	saved   []byte // a SQLite store as it once was
 
-	lease    string
+	flags    []string // of each node
 	sameName bool
 	named    *member // by the last node command
 }
@@ -28,7 +28,10 @@ var storeKinds = []string{"sqlite", string(dbserver.MySQL), string(dbserver.Post
 
 // nodesCommand replaces the daemon by several nodes on a new store.
 func nodesCommand(_ *plan, a *args) action {
-	lease, sameName := a.option("lease", "3s"), a.flag("same-name")
+	flags, sameName := []string{"--node-lease", a.option("lease", "3s")}, a.flag("same-name")
+	if a.flag("eager-recycler") {
+		flags = append(flags, "--recycle-every", "20ms", "--recycle-table-wait", "1ms")
+	}
 	count, kind := a.atoi(a.word("a number")), string(dbserver.Postgres)
 	if a.more() {
 		kind = a.oneOf(storeKinds...)
@@ -37,7 +40,7 @@ func nodesCommand(_ *plan, a *args) action {
 		a.fail("want 1 to 9 nodes, and only 1 on sqlite")
 	}
 	return func(ctx context.Context, r *run) error {
-		r.fleet.lease, r.fleet.sameName = lease, sameName
+		r.fleet.flags, r.fleet.sameName = flags, sameName
 		if err := r.daemon.each(r.daemon.stopNode); err != nil {
 			return err
 		}

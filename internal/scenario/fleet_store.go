@@ -39,7 +39,7 @@ func (r *run) newStore(ctx context.Context, kind string, nodes int) (err error) 
 		if f.sameName {
 			name = nodeName(1)
 		}
-		m.flags = []string{"--store", location, "--node", name, "--node-lease", f.lease}
+		m.flags = append([]string{"--store", location, "--node", name}, f.flags...)
 		members[i] = m
 	}
 	r.daemon.mu.Lock()
