@@ -122,7 +122,7 @@ func (s *State) assign(names map[int64]string, cause string) {
 }
 
 func (s *State) rename(t *Table, name string) {
-	if t.Repair.Partial && name != t.Name {
+	if t.Repair.Partial && name != t.Name && s.TargetName(name) != "" { // or else review calls the repair off
 		s.widen(t, "the table was renamed")
 	}
 	if name == "" && t.Name != "" && t.Target != nil {
@@ -193,7 +193,9 @@ func (s *State) Anchor(position int64, catalog *doris.Catalog, cause string) {
 	}
 	for id, meta := range catalog.Tables {
 		names[id] = meta.Name
-		s.listed(meta).Wanted = s.TargetName(meta.Name) != "" // so that assign orders no copy of its own
+		if t := s.listed(meta); s.TargetName(meta.Name) != "" {
+			t.Wanted = true // so that assign orders no copy of its own
+		}
 	}
 	s.assign(names, cause)
 	for _, t := range s.Sorted() {

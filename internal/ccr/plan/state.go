@@ -163,7 +163,7 @@ func (s *State) resume(t *Table) {
 
 // due reports whether the record with that seq has yet to be applied to t, which may be nil.
 func (s *State) due(t *Table, seq int64) bool {
-	return t != nil && t.State == job.TableStreaming && seq > t.Seq && (t.Behind || seq > s.Position) &&
+	return t != nil && t.Wanted && t.State == job.TableStreaming && seq > t.Seq && (t.Behind || seq > s.Position) &&
 		!slices.Contains(s.Skip, seq)
 }
 
