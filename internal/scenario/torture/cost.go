@@ -15,6 +15,7 @@ const (
 	movedIn   cause = "(gave|renamed to) this name|created again|recovered|indexes need|back at the source"
 	forgotten cause = "no source replica has the binlog"
 	leftOut   cause = "which the copy lacks"
+	hidden    cause = "the next load makes version" // loads that were passed over while their table was in the recycle bin
 	ordered   cause = "ordered by the operator"
 	unpaired  cause = "rollup|rewritten the table"
 	unlogged  cause = "." // what the binlog does not show can surface as anything

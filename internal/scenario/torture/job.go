@@ -96,6 +96,7 @@ func (w *world) arm(_ string, d dice) bool {
 	how := pick(d, "how", ways...)
 	if w.armed = true; how == "hold" {
 		w.held, w.trapped = true, w.trapped || slices.Contains(sharedCalls, call)
+		w.overdue = w.overdue || call == "source BACKUP"
 	}
 	return w.say("fault %s %s nth=%d maybe", call, how, 1+d.roll("nth", 3))
 }
@@ -104,6 +105,9 @@ func (w *world) arm(_ string, d dice) bool {
 func (w *world) recycle(_ string, d dice) bool {
 	if w.phase == killed || w.trapped {
 		return false
+	}
+	if w.overdue {
+		w.say("allow snapshots") // the waiting period, which these passes skip, is there for such a call
 	}
 	for range 1 + d.roll("passes", 3) {
 		w.say(`post /api/v1/recycler/run '{"expire": true, "no_wait": true}'`)
@@ -120,7 +124,7 @@ func (w *world) disarm() {
 	if w.armed {
 		w.say("clear")
 	}
-	w.armed, w.held, w.trapped = false, false, false
+	w.armed, w.held, w.trapped, w.overdue = false, false, false, false
 }
 
 func (w *world) release() bool {
@@ -159,7 +163,7 @@ func (w *world) hold(d dice, t *table, cause func()) {
 		"fault source BACKUP hold", "fault source BACKUP hold-reply", "fault target restoreSnapshot hold", "fault target restoreSnapshot hold-reply",
 	}
 	w.disarm() // another fault might take the call first
-	w.armed, w.held = true, true
+	w.armed, w.held, w.overdue = true, true, true
 	if w.copying || w.bypassed { // the calls may never pass the proxy
 		w.say("%s maybe", pick(d, "place", places...))
 		cause()
