@@ -43,6 +43,7 @@ func witnessCommand(_ *plan, a *args) action {
 			if err := r.witness.testify(); how == "check" {
 				return err
 			}
+			r.witness.forgetStages()
 			return nil
 		}
 	}
@@ -80,6 +81,14 @@ func (w *witness) look(ctx context.Context) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return readStages(ctx, w.target, w.looks, []string{"PARTITION"}, func(rows, where string) { w.seen[rows] = where })
+}
+
+// forgetStages is for after a RESTORE into the source, which then uses its versions again.
+func (w *witness) forgetStages() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	clear(w.notes)
+	clear(w.looks)
 }
 
 // testify judges what has been seen since it last did.
