@@ -102,7 +102,7 @@ func (w *world) recover(name string, d dice) bool {
 	}
 	delete(w.bin, name)
 	w.put(as, t)
-	return w.say("RECOVER TABLE %s%s", name, suffix(as != name, " AS "+as)) && w.costs(t, hidden)
+	return w.say("RECOVER TABLE %s%s", name, suffix(as != name, " AS "+as)) && w.costsPartitions(t, hidden)
 }
 
 // readable reports whether a name leads to a table, through names that the job takes.
