@@ -2,6 +2,7 @@ package ccr
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/dorisync/dorisync/internal/ccr/feed"
@@ -21,9 +22,9 @@ type reader struct {
 	feed    *feed.Feed
 	release func()
 
-	queue []binlog.Record
-	atTip bool  // nothing follows the queue, as far as is known
-	err   error // what follows the queue
+	queue []binlog.Record // read only
+	atTip bool            // nothing follows the queue, as far as is known
+	err   error           // what follows the queue
 
 	passed  int64 // the last record taken off the queue
 	batches chan fetched
@@ -111,13 +112,21 @@ func (r *reader) next() <-chan fetched {
 	return r.batches
 }
 
+// take shares the feed's records where it can, or each job on a database would hold a copy of them all.
 func (r *reader) take(batch fetched) {
-	r.queue, r.atTip, r.err = append(r.queue, batch.Records...), batch.AtTip, batch.err
+	if r.atTip, r.err = batch.AtTip, batch.err; len(r.queue) == 0 {
+		r.queue = slices.Clip(batch.Records)
+	} else {
+		r.queue = append(r.queue, batch.Records...)
+	}
 }
 
 func (r *reader) drop(n int) {
 	if n > 0 {
 		r.passed, r.queue = r.queue[n-1].Seq, r.queue[n:]
+	}
+	if len(r.queue) == 0 {
+		r.queue = nil // or it would keep its array
 	}
 }
 
