@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,6 +21,7 @@ import (
 var (
 	histories = flag.Int("histories", 0, "how many histories to run; by default 12, or 3 with -short")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history; the others count up from it")
+	leftOutIf = flag.String("without", "", "pass over the seeds whose scripts match this regular expression")
 	atOnce    = flag.Int("at-once", 6, "how many histories to run at once; they mostly wait")
 	shrinks   = flag.Int("shrink", 60, "how many runs to spend on shrinking the first failure")
 	failures  = flag.String("failures", os.TempDir(), "the folder for the scripts and logs of failures")
@@ -52,11 +54,10 @@ func TestTorture(t *testing.T) {
 		failed atomic.Pointer[History] // the first
 	)
 	started, slots := time.Now(), make(chan struct{}, *atOnce)
-	for i := range uint64(count) {
+	for _, h := range chosen(t, count, config.Versions[0] != "") {
 		slots <- struct{}{}
 		wg.Go(func() {
 			defer func() { <-slots }()
-			h := Generate(*firstSeed+i, config.Versions[0] != "")
 			started := time.Now()
 			err := play(t.Context(), rig, h)
 			if took := time.Since(started); took > slow {
@@ -77,6 +78,22 @@ func TestTorture(t *testing.T) {
 	if h := failed.Load(); h != nil && *shrinks > 0 && config.FEHomes[0] == "" {
 		shrink(t, config, *h)
 	}
+}
+
+// chosen returns that many histories, from the first seed on.
+func chosen(t *testing.T, count int, old bool) (list []History) {
+	unwanted, err := regexp.Compile(*leftOutIf)
+	if err != nil {
+		t.Fatalf("-without: %v", err)
+	}
+	for seed := *firstSeed; len(list) < count; seed++ {
+		if h := Generate(seed, old); *leftOutIf == "" || !unwanted.MatchString(h.Script()) {
+			list = append(list, h)
+		} else if seed-*firstSeed > 1000*uint64(len(list)+1) {
+			t.Fatalf("-without %q leaves too few histories", *leftOutIf)
+		}
+	}
+	return list
 }
 
 func open(t *testing.T, config scenario.Config) *scenario.Rig {
