@@ -80,6 +80,7 @@ func (w *world) switchOver(name string, d dice) bool {
 	clear(w.bin)
 	for _, t := range w.tables {
 		clear(t.dropped)
+		t.fresh = true
 	}
 	return true
 }

@@ -21,7 +21,7 @@ type table struct {
 	bloom        bool
 
 	taken bool // by the job
-	fresh bool // the job made it from its record, which does not give the ids of its rollups
+	fresh bool // the job made it from its record or in a switchover, and so lacks the ids of its rollups
 	// overwritten says that it has had a temporary partition since the job last caught up.
 	overwritten bool
 	gapped      bool // records about it may have expired, after which a change of columns is not replayed
