@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dorisync/dorisync/internal/ccr"
 	"github.com/dorisync/dorisync/internal/ccr/plan"
@@ -19,7 +20,13 @@ import (
 func (e *Engine) Plan(ctx context.Context, j job.Job, request job.CutoverRequest) (job.Cutover, error) {
 	s := e.open(j)
 	defer s.release()
-	return s.assess(ctx, request)
+	// An FE that has restarted has dropped our connections, which shows at once. That may be so on both sides.
+	const retries, soon = 2, 2 * time.Second
+	for began, again := time.Now(), 0; ; again++ {
+		if planned, err := s.assess(ctx, request); !errors.Is(err, doris.ErrUnreachable) || again == retries || time.Since(began) > soon {
+			return planned, err
+		}
+	}
 }
 
 // Refusal returns why a request that was planned so cannot be ordered, or nil.
