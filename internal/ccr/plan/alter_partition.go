@@ -94,11 +94,11 @@ func (a *alteration) replacePartitions(c *binlog.ReplacePartitions) error {
 		return err
 	}
 	// A hollow partition would show its readers no rows. The old one can stand in for it
-	// until the next overwrite, if that changes neither a name nor a range.
+	// until the next overwrite, if that changes no name, range or bucket count.
 	var hollow []*Partition
 	if !c.KeepNames && slices.EqualFunc(old, temp, func(o, t *Partition) bool { return o.Range == t.Range }) {
 		for i := len(temp) - 1; i >= 0; i-- {
-			if temp[i].Hollow {
+			if temp[i].Hollow && temp[i].Buckets == old[i].Buckets {
 				old[i].SourceID, hollow = temp[i].SourceID, append(hollow, temp[i])
 				a.miss(a.table, old[i], a.Position+1)
 				old, temp = slices.Delete(old, i, i+1), slices.Delete(temp, i, i+1)

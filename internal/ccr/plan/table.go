@@ -121,6 +121,7 @@ type Partition struct {
 	LoadedAt int64 `json:"loaded_at,omitempty"`
 	// Barrier is the last record that a copy of this partition alone held.
 	Barrier int64 `json:"barrier,omitempty"`
+	Buckets int   `json:"buckets,omitempty"`
 	// Stale marks a partition under repair, whose version a restore may change at any time.
 	Stale bool `json:"stale,omitempty"`
 	// Hollow marks a temporary partition whose loads were passed over, because the source
@@ -158,7 +159,9 @@ func (m *Mirror) observe(o Observed) {
 		if p == nil {
 			p = &Partition{ID: seen.ID, Range: seen.Range, Version: 1}
 		}
-		p.Name = seen.Name
+		if p.Name = seen.Name; len(seen.Indexes) > 0 {
+			p.Buckets = len(seen.Indexes[0].Tablets)
+		}
 		partitions[p.ID] = p
 	}
 	m.Partitions = partitions
