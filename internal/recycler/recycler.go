@@ -8,7 +8,6 @@
 package recycler
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -111,6 +110,14 @@ func (r *Recycler) Pass(ctx context.Context, haste Haste) (Report, error) {
 	if err != nil {
 		return report, err
 	}
+	// Transactions go first, since Doris rolls none back once one of its tables is gone.
+	isTxns := func(e job.Entry) bool { return e.Kind == job.EntryTransactions }
+	r.advance(ctx, slices.DeleteFunc(slices.Clone(entries), func(e job.Entry) bool { return !isTxns(e) }), haste, now, &report)
+	r.advance(ctx, slices.DeleteFunc(entries, isTxns), haste, now, &report)
+	return report, context.Cause(ctx)
+}
+
+func (r *Recycler) advance(ctx context.Context, entries []job.Entry, haste Haste, now time.Time, report *Report) {
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(entriesAtOnce)
@@ -141,7 +148,7 @@ func (r *Recycler) Pass(ctx context.Context, haste Haste) (Report, error) {
 			return nil
 		})
 	}
-	return report, cmp.Or(group.Wait(), context.Cause(ctx))
+	_ = group.Wait() // failures are in the report
 }
 
 // entries reads the ledger. An entry whose job still exists gets that job's present endpoints.

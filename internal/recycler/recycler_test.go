@@ -235,3 +235,15 @@ func TestCommitAndRemovalExcludeEachOther(t *testing.T) {
 		}
 	}
 }
+
+func TestTransactionsGoBeforeTheirTables(t *testing.T) {
+	w := newWorld(t, recycler.Policy{})
+	for _, name := range strings.Fields("a b c d e f g h") {
+		w.enter(job.EntryTable, name, 0)
+	}
+	w.enter(job.EntryTransactions, "txns", 0)
+	w.pass(unhurried)
+	if w.pass(unhurried); len(w.calls) != 9 || w.calls[0] != "remove txns" {
+		t.Errorf("the calls were %q", w.calls)
+	}
+}
