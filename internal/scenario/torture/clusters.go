@@ -28,6 +28,7 @@ func (w *world) stopTargetBackend(name string, t *table, d dice) bool {
 func (w *world) stopSourceBackend(name string, t *table, d dice) bool {
 	w.disarm()
 	w.insert(name, t, d)
+	w.cloning = w.replicas > 1
 	w.say("allow snapshots") // those of a backup that fails for it
 	w.say("stop source backend %d", w.frail)
 	if w.wake(); w.replicas > 1 && t.layout != automatic {

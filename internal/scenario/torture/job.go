@@ -169,7 +169,7 @@ func (w *world) hold(d dice, t *table, cause func()) {
 		cause()
 		return
 	}
-	if t.layout != automatic { // which may have no tablet
+	if t.layout != automatic && !w.cloning { // an automatic layout may have no tablet
 		places = append(places, "break source make-snapshot hold", "break target download hold")
 	}
 	w.say("%s", pick(d, "place", places...))

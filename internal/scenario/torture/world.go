@@ -33,6 +33,7 @@ type world struct {
 	held     bool // a copy or a call is held up, until the next clear
 	trapped  bool // a recycler pass might be held up too
 	overdue  bool // a BACKUP may be held up, and arrive after its ledger entry has gone
+	cloning  bool // the source may have to clone a replica, which takes a snapshot, before it can alter a table
 	armed    bool // faults may be waiting
 	bypassed bool // the daemon may have found a master that is not behind the proxy
 	impaired bool // a node is frozen, down or without its store
