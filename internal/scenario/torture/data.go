@@ -93,8 +93,9 @@ func (w *world) overwrite(name string, t *table, d dice) bool {
 		return false
 	}
 	clear(t.dropped) // the partitions that it replaces go to the recycle bin too
-	w.promoted(t)
-	t.overwritten = true
+	if t.overwritten = true; w.copying { // a real FE's backup can fall within the statement, and leave its temporary partitions out
+		w.costs(t, leftOut)
+	}
 	if p := pick(d, "partition", keys(t.partitions)...); p != "" && d.oneIn(2, "one partition") {
 		return w.say("INSERT OVERWRITE TABLE %s PARTITION (%s) %s", name, p, t.rows(d, t.partitions[p]))
 	}
