@@ -73,7 +73,7 @@ func New(config Config) (*Table, error) {
 			return nil, fmt.Errorf("its key column %s cannot be compared", config.Source.Columns[i].Name)
 		}
 		if t.keyNames == nil {
-			t.numbered, t.finds = isInteger(c.For) && isInteger(c.Type), term.Finds
+			t.numbered, t.finds = c.For.IsInteger() && c.Type.IsInteger(), term.Finds
 			t.source.lead, t.target.lead = term.Name, doris.Name(c.Name)
 		}
 		from, to := t.spell(config, c, term)
@@ -106,17 +106,11 @@ func (config Config) column(index int) *plan.Column {
 	return nil
 }
 
-func isInteger(t source.Type) bool {
-	return slices.Contains([]source.Kind{source.TinyInt, source.SmallInt, source.Int, source.BigInt, source.LargeInt}, t.Kind)
-}
-
-func isText(t source.Type) bool { return t.Kind == source.Varchar || t.Kind == source.String }
-
 // printed is the text of a column in Doris.
 func printed(c *plan.Column) string {
 	name := doris.Name(c.Name)
 	switch {
-	case isText(c.Type):
+	case c.Type.IsText():
 		return name
 	case c.Type.Kind == source.Boolean:
 		name = fmt.Sprintf(dorisSQL.integer, name)
@@ -129,14 +123,14 @@ func (t *Table) spell(config Config, c *plan.Column, term source.Term) (from, to
 	d := config.Dialect
 	if term.Double != "" {
 		to = doris.Name(c.Name)
-		if isText(c.Type) {
+		if c.Type.IsText() {
 			to = "CAST(" + to + " AS " + string(c.For.Kind) + ")"
 		}
 		return d.float(term.Double), dorisSQL.float("CAST(" + to + " AS DOUBLE)")
 	}
 	from, to = t.fit(config, c, term), printed(c)
 	switch more := c.Type.Scale - c.For.Scale; {
-	case isText(c.Type):
+	case c.Type.IsText():
 		return fmt.Sprintf(d.hash, from), fmt.Sprintf(dorisSQL.hash, to)
 	case c.Type.Kind == source.Date || c.Type.Kind == source.DateTime:
 		return d.moment(from), dorisSQL.moment(to)
@@ -155,7 +149,7 @@ func (t *Table) fit(config Config, c *plan.Column, term source.Term) string {
 		return term.Text
 	}
 	unfit, s := term.Unfit, &t.source
-	if isText(c.Type) {
+	if c.Type.IsText() {
 		limit := c.Type.Size
 		if c.Type.Kind == source.String {
 			limit = config.MaxStringBytes
@@ -172,17 +166,10 @@ func (t *Table) fit(config Config, c *plan.Column, term source.Term) string {
 		s.skipped = append(s.skipped, unfit)
 	case config.Policy == job.UnfitNull && !c.Key:
 		return "CASE WHEN " + unfit + " THEN NULL ELSE " + term.Text + " END"
-	case config.Policy == job.UnfitClamp && !c.Key && !isText(c.Type):
-		return "CASE WHEN " + unfit + " THEN " + term.Nearest(latest(c.Type)) + " ELSE " + term.Text + " END"
+	case config.Policy == job.UnfitClamp && !c.Key && !c.Type.IsText():
+		return "CASE WHEN " + unfit + " THEN " + term.Nearest(c.Type.Latest()) + " ELSE " + term.Text + " END"
 	default:
 		s.doubt = append(s.doubt, unfit)
 	}
 	return term.Text
-}
-
-func latest(t source.Type) string {
-	if t.Kind == source.Date {
-		return "9999-12-31"
-	}
-	return strings.TrimSuffix("9999-12-31 23:59:59."+strings.Repeat("9", t.Scale), ".")
 }

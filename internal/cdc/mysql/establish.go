@@ -129,12 +129,8 @@ func (s *session) dump(from place, serverID uint32) (_ *binlog.Stream, start coo
 	return stream, start, s.explain(err)
 }
 
-func gap(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", source.ErrGap, fmt.Sprintf(format, args...))
-}
-
 func errOtherServer(p place) error {
-	return gap("it is in a file of the server %s, and this is another; only a position with GTIDs survives a failover", p.server)
+	return source.Gap("it is in a file of the server %s, and this is another; only a position with GTIDs survives a failover", p.server)
 }
 
 // continues makes the checks that a server leaves out, or answers only in words. It would pass
@@ -142,7 +138,7 @@ func errOtherServer(p place) error {
 func (s *session) continues(from place) error {
 	switch _, ofMariaDB := from.set.(*gtid.MariaDB); {
 	case ofMariaDB != s.Server.MariaDB:
-		return gap("MySQL and MariaDB have no positions in common")
+		return source.Gap("MySQL and MariaDB have no positions in common")
 	case ofMariaDB:
 		return s.hasLogged(from.set, "gtid_binlog_state")
 	case from.set == nil:
@@ -151,12 +147,12 @@ func (s *session) continues(from place) error {
 	if on, err := s.hasGTIDs(); err != nil {
 		return err
 	} else if !on {
-		return gap("it has GTIDs, and the source's gtid_mode is not ON")
+		return source.Gap("it has GTIDs, and the source's gtid_mode is not ON")
 	}
 	if purged, err := s.gtids("gtid_purged"); err != nil {
 		return err
 	} else if !from.set.Covers(purged) {
-		return gap("the source has purged %s, of which the job has not read all", gtid.Text(purged))
+		return source.Gap("the source has purged %s, of which the job has not read all", gtid.Text(purged))
 	}
 	return s.hasLogged(from.set, "gtid_owned", "gtid_executed")
 }
@@ -164,7 +160,7 @@ func (s *session) continues(from place) error {
 func (s *session) hasLogged(read gtid.Set, variables ...string) error {
 	logged, err := s.gtids(variables...)
 	if err == nil && !logged.Covers(read) {
-		return gap("the job has read %s, but the source has only %q", gtid.Text(read), gtid.Text(logged))
+		return source.Gap("the job has read %s, but the source has only %q", gtid.Text(read), gtid.Text(logged))
 	}
 	return err
 }
@@ -179,7 +175,7 @@ func (s *session) keepsFile(from place) error {
 		return file[0] == from.file && size >= from.offset
 	}
 	if err == nil && !slices.ContainsFunc(files, holds) {
-		return gap("the source has purged %s, or that ends before %d", from.file, from.offset)
+		return source.Gap("the source has purged %s, or that ends before %d", from.file, from.offset)
 	}
 	return err
 }
@@ -193,7 +189,7 @@ func (s *session) explain(err error) error {
 	case wire.Is(err, privilegeDenied, accessDenied):
 		return s.lacks("REPLICATION SLAVE", "*.*")
 	case wire.Is(err, dumpFailed) && gapPattern.MatchString(err.Error()):
-		return gap("%v", err)
+		return source.Gap("%v", err)
 	case err != nil:
 		return fmt.Errorf("read the binlog: %w", err)
 	}

@@ -165,7 +165,7 @@ func (r *reader) handle(e binlog.Event) (err error) {
 	case e.Starts():
 		return r.open(e)
 	case e.Type == binlog.Incident:
-		return gap("the source has logged that changes are missing from its binlog")
+		return source.Gap("the source has logged that changes are missing from its binlog")
 	case e.Type == binlog.Rotate:
 		r.read.file, r.read.offset, err = e.Rotation()
 	case e.Type == binlog.Heartbeat, e.Harmless():

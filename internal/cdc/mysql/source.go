@@ -15,6 +15,7 @@ import (
 	"github.com/dorisync/dorisync/internal/cdc/mysql/schema"
 	"github.com/dorisync/dorisync/internal/cdc/mysql/wire"
 	"github.com/dorisync/dorisync/internal/cdc/source"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -200,10 +201,8 @@ func poll(ctx context.Context, limit time.Duration, done func() (bool, error)) e
 		if time.Now().After(deadline) {
 			return errImpatient
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(pause):
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

@@ -138,8 +138,8 @@ func (s *State) retype(t *Table, i int, want Column) *Step {
 	was := c.For
 	c.For = want.For
 	// As text, a value that is the same may yet be written in another way.
-	alike := isText(was) && isText(want.For) || isInteger(was) && isInteger(want.For)
-	respelled := isText(c.Type) && !alike
+	alike := was.IsText() && want.For.IsText() || was.IsInteger() && want.For.IsInteger()
+	respelled := c.Type.IsText() && !alike
 	switch {
 	case !respelled && holds(c.Type, want.Type):
 		s.note(t, i, c)

@@ -10,11 +10,8 @@ import (
 	"github.com/dorisync/dorisync/internal/doris"
 )
 
-const (
-	maxVarchar = 65533
-	// scalarText holds any number or date as text.
-	scalarText = 64
-)
+// scalarText holds any number or date as text.
+const scalarText = 64
 
 // Column is a column in Doris.
 type Column struct {
@@ -69,7 +66,7 @@ func storedAs(t source.Type, key, asText bool) source.Type {
 	switch {
 	case t.Kind == source.String || t.Kind == source.Vector:
 		if key {
-			return source.Type{Kind: source.Varchar, Size: maxVarchar}
+			return source.Type{Kind: source.Varchar, Size: source.MaxVarchar}
 		} else if asText {
 			return source.Type{Kind: source.String}
 		}
@@ -121,20 +118,14 @@ func comment(text string) string {
 	}, text))
 }
 
-// integers are in the order of their width.
-var integers = []source.Kind{source.TinyInt, source.SmallInt, source.Int, source.BigInt, source.LargeInt}
-
-func isInteger(t source.Type) bool { return slices.Contains(integers, t.Kind) }
-func isText(t source.Type) bool    { return t.Kind == source.Varchar || t.Kind == source.String }
-
 // holds reports whether a column of one type stores every value of another, unchanged.
 // Those are also the changes that Doris can make in place.
 func holds(wide, narrow source.Type) bool {
 	switch {
-	case isInteger(wide) && isInteger(narrow):
-		return slices.Index(integers, wide.Kind) >= slices.Index(integers, narrow.Kind)
+	case wide.IsInteger() && narrow.IsInteger():
+		return wide.IntegerBits() >= narrow.IntegerBits()
 	case wide.Kind == source.String:
-		return isText(narrow)
+		return narrow.IsText()
 	case wide.Kind == source.DateTime && narrow.Kind == source.Date:
 		return true
 	}
@@ -145,12 +136,12 @@ func holds(wide, narrow source.Type) bool {
 // One that is too large for it is refused.
 func suits(theirs, ours source.Type) bool {
 	switch {
-	case isText(theirs):
+	case theirs.IsText():
 		return true
-	case isInteger(theirs):
-		return isInteger(ours) || ours.Kind == source.Boolean
+	case theirs.IsInteger():
+		return ours.IsInteger() || ours.Kind == source.Boolean
 	case theirs.Kind == source.Decimal:
-		return isInteger(ours) || ours.Kind == source.Decimal && theirs.Scale >= ours.Scale
+		return ours.IsInteger() || ours.Kind == source.Decimal && theirs.Scale >= ours.Scale
 	}
 	return holds(theirs, ours)
 }

@@ -119,10 +119,8 @@ func nearestDate(was string, of source.Type) string {
 		return fmt.Sprintf("%04d-%02d-%02d%s", year, month, min(max(day, 1), daysIn(year, month)), was[len(time.DateOnly):])
 	case strings.HasPrefix(was, "-") || strings.HasSuffix(was, "BC"):
 		return "0000-01-01"
-	case of.Kind == source.Date:
-		return "9999-12-31"
 	}
-	return strings.TrimSuffix("9999-12-31 23:59:59."+strings.Repeat("9", of.Scale), ".")
+	return of.Latest()
 }
 
 // cutText returns at most that many bytes of a text, in whole characters.

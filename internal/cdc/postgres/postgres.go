@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/dorisync/dorisync/internal/cdc/source"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -90,10 +91,8 @@ func poll(ctx context.Context, patience time.Duration, done func() (bool, error)
 		if time.Now().After(deadline) {
 			return errImpatient
 		}
-		select {
-		case <-ctx.Done():
+		if !clock.Slept(ctx, pause) {
 			return ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 }

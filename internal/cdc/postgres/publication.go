@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/dorisync/dorisync/internal/cdc/source"
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -145,10 +146,8 @@ func (d *database) guard(ctx context.Context, known map[uint32]table) {
 			})
 			return err
 		})
-		select {
-		case <-ctx.Done():
+		if !clock.Slept(ctx, guardInterval) {
 			return
-		case <-time.After(guardInterval):
 		}
 	}
 }

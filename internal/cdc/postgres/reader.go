@@ -67,11 +67,11 @@ func (r *reader) gather(ctx context.Context, page *source.Page) error {
 			err = r.copyData(ctx, page, &cursor{rest: body})
 		case kind == 'E':
 			if err = serverError(body); hasCode(err, undefinedObject) { // it would fail there every time
-				err = gap("the publication is younger than the log that is read: %v", err)
+				err = source.Gap("the publication is younger than the log that is read: %v", err)
 			}
 		case kind == 'N': // from 18 on, a missing publication is only a warning, and its rows are skipped
 			if notice := serverError(body); hasCode(notice, notInPrerequisiteState) {
-				err = gap("%v", notice)
+				err = source.Gap("%v", notice)
 			}
 		case kind == 'c', kind == 'C':
 			err = errors.New("the source has ended the stream, as it does when it shuts down")

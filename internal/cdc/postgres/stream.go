@@ -88,10 +88,6 @@ func (d *database) dial(ctx context.Context) (*pgconn.PgConn, error) {
 	return conn, nil
 }
 
-func gap(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", source.ErrGap, fmt.Sprintf(format, args...))
-}
-
 // continues returns the slot's own position, if the slot has all the log after another.
 func (d *database) continues(ctx context.Context, conn *pgx.Conn, after lsn) (lsn, error) {
 	published, _, err := d.findPublication(ctx, conn)
@@ -103,11 +99,11 @@ func (d *database) continues(ctx context.Context, conn *pgx.Conn, after lsn) (ls
 	case err != nil:
 		return 0, err
 	case s.flaw() != "":
-		return 0, gap("the slot %s %s", d.slot, s.flaw())
+		return 0, source.Gap("the slot %s %s", d.slot, s.flaw())
 	case s.Confirmed > after:
-		return 0, gap("the slot %s stands at %s, past the job's %s: it was made anew, or read by somebody else", d.slot, s.Confirmed, after)
+		return 0, source.Gap("the slot %s stands at %s, past the job's %s: it was made anew, or read by somebody else", d.slot, s.Confirmed, after)
 	case !published:
-		return 0, gap("the publication %s was dropped", d.publication)
+		return 0, source.Gap("the publication %s was dropped", d.publication)
 	}
 	return s.Confirmed, nil
 }
@@ -125,7 +121,7 @@ func continuation(ctx context.Context, conn *pgconn.PgConn, p position) (positio
 	// SQL shows the system identifier with a sign.
 	system, _ := strconv.ParseUint(now.system, 10, 64) // the server has printed it
 	if now.system = strconv.FormatInt(int64(system), 10); now.system != p.system {
-		return p, gap("the server's system identifier is %s, and the job has read from %s", now.system, p.system)
+		return p, source.Gap("the server's system identifier is %s, and the job has read from %s", now.system, p.system)
 	}
 	if p.timeline != now.timeline {
 		history := [][]byte{nil, nil}
@@ -135,11 +131,11 @@ func continuation(ctx context.Context, conn *pgconn.PgConn, p position) (positio
 			}
 		}
 		if p.lsn > timelineEnd(string(history[1]), p.timeline) {
-			return p, gap("the server is on timeline %d, which forked before the job's position %s on timeline %d", now.timeline, p.lsn, p.timeline)
+			return p, source.Gap("the server is on timeline %d, which forked before the job's position %s on timeline %d", now.timeline, p.lsn, p.timeline)
 		}
 	}
 	if p.lsn > now.lsn {
-		return p, gap("the server's log ends at %s, before the job's position %s; it was probably restored from a backup", now.lsn, p.lsn)
+		return p, source.Gap("the server's log ends at %s, before the job's position %s; it was probably restored from a backup", now.lsn, p.lsn)
 	}
 	now.lsn = p.lsn
 	return now, nil

@@ -12,11 +12,7 @@ import (
 	"github.com/dorisync/dorisync/internal/cdc/source"
 )
 
-const (
-	maxVarchar   = 65533
-	maxDecimal   = 38
-	typmodHeader = 4 // which the typmods of strings and numerics count in
-)
+const typmodHeader = 4 // which the typmods of strings and numerics count in
 
 // resolve fills in what follows from the attribute's type.
 func (a *attribute) resolve(types map[uint32]userType) {
@@ -64,13 +60,13 @@ func (a *attribute) dorisType() source.Type {
 		}
 		return source.Type{Kind: source.DateTime, Scale: typmod}
 	case pgtype.BPCharOID, pgtype.VarcharOID:
-		if size := utf8.UTFMax * (typmod - typmodHeader); size > 0 && size <= maxVarchar {
+		if size := utf8.UTFMax * (typmod - typmodHeader); size > 0 && size <= source.MaxVarchar {
 			return source.Type{Kind: source.Varchar, Size: size}
 		}
 	case pgtype.NumericOID:
 		// The scale is 11 bits with a sign, and may exceed the precision.
 		precision, scale := (typmod-typmodHeader)>>16, ((typmod-typmodHeader)&0x7ff^0x400)-0x400
-		if digits := max(precision, precision-scale, scale); typmod >= typmodHeader && digits <= maxDecimal {
+		if digits := max(precision, precision-scale, scale); typmod >= typmodHeader && digits <= source.MaxDecimal {
 			return source.Type{Kind: source.Decimal, Size: digits, Scale: max(scale, 0)}
 		}
 	}

@@ -5,6 +5,7 @@ package source
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/dorisync/dorisync/internal/job"
@@ -17,6 +18,11 @@ var (
 	// ErrReshaped says that a table is no longer as its caller knows it. The log will say why.
 	ErrReshaped = errors.New("the table has changed on the source")
 )
+
+// Gap returns an ErrGap with its cause.
+func Gap(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrGap, fmt.Sprintf(format, args...))
+}
 
 // Position is a place in the log, between two transactions. It is stored, and shown to
 // operators. Only its Source can compare two.

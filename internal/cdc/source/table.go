@@ -1,6 +1,9 @@
 package source
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"strings"
+)
 
 // Table is a table's definition at some position. It is stored, and never changed in place.
 type Table struct {
@@ -42,10 +45,35 @@ type Column struct {
 // Type is the Doris type that holds a column's values.
 type Type struct {
 	Kind Kind `json:"kind"`
-	// Size is a Varchar's bytes (at most 65533), or a Decimal's digits (at most 38).
+	// Size is a Varchar's bytes, or a Decimal's digits.
 	Size int `json:"size,omitempty"`
 	// Scale is the digits after the point, of a Decimal or a DateTime.
 	Scale int `json:"scale,omitempty"`
+}
+
+// The greatest Size of a Varchar, and of a Decimal.
+const (
+	MaxVarchar = 65533
+	MaxDecimal = 38
+)
+
+// IntegerBits is the width of an integer type, and zero for any other.
+func (t Type) IntegerBits() int { return integerBits[t.Kind] }
+
+var integerBits = map[Kind]int{TinyInt: 8, SmallInt: 16, Int: 32, BigInt: 64, LargeInt: 128}
+
+// IsInteger is false for a Boolean.
+func (t Type) IsInteger() bool { return t.IntegerBits() > 0 }
+
+// IsText reports whether the type is a Varchar or a String.
+func (t Type) IsText() bool { return t.Kind == Varchar || t.Kind == String }
+
+// Latest is the greatest value of a Date or a DateTime.
+func (t Type) Latest() string {
+	if t.Kind == Date {
+		return "9999-12-31"
+	}
+	return strings.TrimSuffix("9999-12-31 23:59:59."+strings.Repeat("9", t.Scale), ".")
 }
 
 // Kind is a type's name in Doris.

@@ -108,12 +108,8 @@ func (t *Table) wasKey(key []int) bool {
 	return t.Source != nil && slices.EqualFunc(key, t.Source.Key, func(i, was int) bool { return t.Columns[i].ID == t.Source.Columns[was].ID })
 }
 
-const (
-	maxVarchar = 65533
-	maxDigits  = 38
-	// enumBytes holds the longest label that MySQL allows, so that a new one changes nothing.
-	enumBytes = 4 * 255
-)
+// enumBytes holds the longest label that MySQL allows, so that a new one changes nothing.
+const enumBytes = 4 * 255
 
 var (
 	plainTypes = map[Type]source.Type{
@@ -138,7 +134,7 @@ func (c Column) dorisType() source.Type {
 		return source.Type{Kind: integerKinds[t][1]}
 	case t.integer():
 		return source.Type{Kind: integerKinds[t][0]}
-	case t == Decimal && c.Precision <= maxDigits:
+	case t == Decimal && c.Precision <= source.MaxDecimal:
 		return source.Type{Kind: source.Decimal, Size: c.Precision, Scale: c.Scale}
 	case t == Bit && c.Length == 1:
 		return source.Type{Kind: source.Boolean}
@@ -161,7 +157,7 @@ func (c Column) dorisType() source.Type {
 }
 
 func varchar(bytes int64) source.Type {
-	if bytes > maxVarchar {
+	if bytes > source.MaxVarchar {
 		return source.Type{Kind: source.String}
 	}
 	return source.Type{Kind: source.Varchar, Size: int(max(bytes, 1))}
