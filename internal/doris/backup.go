@@ -89,9 +89,9 @@ func (c *Cluster) CancelTransfer(ctx context.Context, kind TransferKind, databas
 	if !slices.ContainsFunc(transfers, Transfer.Running) {
 		return err
 	}
-	if refusal := c.Exec(ctx, fmt.Sprintf("CANCEL %s FROM %s", kind, Name(database))); refusal != nil {
+	if refused := c.Exec(ctx, fmt.Sprintf("CANCEL %s FROM %s", kind, Name(database))); refused != nil {
 		if transfers, err = c.Transfers(ctx, kind, database, prefix); err != nil || slices.ContainsFunc(transfers, Transfer.Running) {
-			return refusal
+			return refused
 		}
 	}
 	return nil // if it was refused, the job had just ended

@@ -3,7 +3,6 @@ package doris
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -94,15 +93,4 @@ func (d Digest) keyText() string {
 		parts, separator = append(parts, Escaped(separator+key+"="), "ifnull("+asText(Name(key))+", 'NULL')"), ", "
 	}
 	return "concat(" + strings.Join(parts, ", ") + ")"
-}
-
-var releaseLine = regexp.MustCompile(`\d+\.\d+`)
-
-// ReleaseLine returns the cluster's version without its patch level, such as 3.0.
-func (c *Cluster) ReleaseLine(ctx context.Context) (string, error) {
-	rows, err := c.query(ctx, "SELECT @@version_comment AS version")
-	if len(rows) == 0 {
-		return "", err
-	}
-	return releaseLine.FindString(rows[0]["version"]), nil
 }

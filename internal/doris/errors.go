@@ -90,6 +90,17 @@ func (e *Error) Error() string { return fmt.Sprintf("%s: %s: %s", e.Hop, e.Op, e
 // Unwrap returns the kinds of the failure.
 func (e *Error) Unwrap() []error { return e.kinds }
 
+// Category is ccr-syncer's word for where the failure comes from.
+func (e *Error) Category() string {
+	switch {
+	case errors.Is(e, ErrUnreachable):
+		return "rpc"
+	case strings.Contains(e.Hop, " BE "):
+		return "be"
+	}
+	return "fe"
+}
+
 func (e *Error) also(kinds ...error) *Error {
 	e.kinds = append(e.kinds, kinds...)
 	return e

@@ -93,8 +93,6 @@ func (c *Cluster) awaitIngest(ctx context.Context, in Ingest, loadID *wire.Uniqu
 	}
 }
 
-var directHTTP = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-
 // lacksBinlog asks the source BE itself, since a queued ingest fails without a reason.
 func lacksBinlog(ctx context.Context, in Ingest) bool {
 	ctx, cancel := bound(ctx, probeTimeout)

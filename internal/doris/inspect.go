@@ -3,10 +3,7 @@ package doris
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -82,76 +79,4 @@ func (c *Cluster) ReachFrontend(ctx context.Context, fe Frontend) (failures []er
 func (c *Cluster) ReachLoads(ctx context.Context, database string) error {
 	_, _, err := c.askFrontend(ctx, request{op: "HTTP port", method: http.MethodGet, path: apiPath(database, "get_load_state") + "?label=dorisync_check"})
 	return err
-}
-
-// Version is a release of Doris.
-type Version struct {
-	Number [3]int // all zero for a build that has none
-	Cloud  bool
-}
-
-func (v Version) String() string {
-	return fmt.Sprintf("%d.%d.%d", v.Number[0], v.Number[1], v.Number[2])
-}
-
-// Before reports whether v is the older of the two.
-func (v Version) Before(other Version) bool { return slices.Compare(v.Number[:], other.Number[:]) < 0 }
-
-var versionNumber = regexp.MustCompile(`(\d+)\.(\d+)\.(\d+)`)
-
-// Version reads the master's.
-func (c *Cluster) Version(ctx context.Context) (v Version, err error) {
-	rows, err := c.query(ctx, "SELECT @@version_comment AS version")
-	if len(rows) == 0 {
-		return v, err
-	}
-	text := rows[0]["version"]
-	if m := versionNumber.FindStringSubmatch(text); m != nil {
-		for i := range v.Number {
-			v.Number[i], _ = strconv.Atoi(m[i+1]) // they are digits
-		}
-	}
-	v.Cloud = strings.Contains(text, "Cloud Mode")
-	return v, nil
-}
-
-// Lacks returns those of some privileges, such as LOAD_PRIV, that the account has neither by
-// itself nor by a role on the whole of a database.
-func (c *Cluster) Lacks(ctx context.Context, database string, privileges ...string) ([]string, error) {
-	rows, err := c.query(ctx, "SHOW GRANTS")
-	if err != nil {
-		return nil, err
-	}
-	var held []string
-	for _, r := range rows {
-		held = append(held, heldOn(r, database)...)
-	}
-	return slices.DeleteFunc(slices.Clone(privileges), func(privilege string) bool {
-		enough := []string{privilege, "ADMIN_PRIV"}
-		if privilege == "SHOW_VIEW_PRIV" {
-			enough = append(enough, "CREATE_PRIV", "ALTER_PRIV", "DROP_PRIV")
-		}
-		return slices.ContainsFunc(enough, func(one string) bool { return slices.Contains(held, one) })
-	}), nil
-}
-
-var privilegeName = regexp.MustCompile(`\w+_PRIV`)
-
-// heldOn reads a row of SHOW GRANTS, whose lists go "internal.shop: Select_priv,Load_priv; ...".
-func heldOn(grants row, database string) []string {
-	text := grants["GlobalPrivs"]
-	for entry := range strings.SplitSeq(grants["CatalogPrivs"]+"; "+grants["DatabasePrivs"], "; ") {
-		if on, privileges, _ := strings.Cut(entry, ": "); on == "internal" || on == "internal."+database {
-			text += " " + privileges
-		}
-	}
-	return privilegeName.FindAllString(strings.ToUpper(text), -1)
-}
-
-// WriterPrivileges are those that any job needs on its target database.
-var WriterPrivileges = []string{"SELECT_PRIV", "LOAD_PRIV", "ALTER_PRIV", "CREATE_PRIV", "DROP_PRIV"}
-
-// Grant returns the statement that gives a user privileges on a database.
-func Grant(privileges []string, database, user string) string {
-	return fmt.Sprintf("GRANT %s ON %s.* TO %s", strings.Join(privileges, ", "), Name(database), Escaped(user))
 }

@@ -27,16 +27,5 @@ func SetTxnQuota(database string, quota int64) string {
 // RunningTxns lists the transactions that count against a database's quota: those that are
 // neither visible nor aborted. It takes ADMIN_PRIV.
 func (c *Cluster) RunningTxns(ctx context.Context, databaseID int64) ([]ListedTxn, error) {
-	rows, err := c.query(ctx, fmt.Sprintf("SHOW PROC '/transactions/%d/running'", databaseID))
-	var txns []ListedTxn
-	for _, r := range rows {
-		txns = append(txns, ListedTxn{ID: r.int("TransactionId"), Label: r["Label"], State: TxnState(r["TransactionStatus"])})
-	}
-	return txns, err
-}
-
-// CheckAdmin returns an ErrDenied if the account lacks ADMIN_PRIV.
-func (c *Cluster) CheckAdmin(ctx context.Context) error {
-	_, err := c.BinlogFeature(ctx)
-	return err
+	return c.listTxns(ctx, fmt.Sprintf("SHOW PROC '/transactions/%d/running'", databaseID))
 }

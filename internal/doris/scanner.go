@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -66,6 +68,25 @@ func (s *Scanner) Duplicates(ctx context.Context, scan Scan, limit int) (keys []
 		keys = append(keys, r["grp"])
 	}
 	return keys, err
+}
+
+// Select returns the few rows of a query that may have much to read, as text in which NULL is
+// empty. clauses are all that follows the expressions, from FROM on.
+func (s *Scanner) Select(ctx context.Context, expressions []string, clauses string) (result [][]string, err error) {
+	alias := func(i int) string { return "__dorisync_" + strconv.Itoa(i) }
+	list := make([]string, len(expressions))
+	for i, expression := range expressions {
+		list[i] = expression + " AS " + alias(i)
+	}
+	rows, err := s.scan(ctx, "SELECT "+strings.Join(list, ", ")+" "+clauses)
+	for _, r := range rows {
+		cells := make([]string, len(expressions))
+		for i := range cells {
+			cells[i] = r[alias(i)]
+		}
+		result = append(result, cells)
+	}
+	return result, err
 }
 
 // scan kills a query that it gives up on, which Doris would run to its end.

@@ -22,7 +22,7 @@ func sessionID(fe Frontend, r row) SessionID {
 	return SessionID{Frontend: fe, Number: r.int("Id"), Client: r["Host"], LoginTime: r["LoginTime"]}
 }
 
-// Session is one pinned connection for DDL. Its id can be written down before a
+// Session is one pinned connection, for DDL or for scans. Its id can be written down before a
 // statement is sent, so that a successor can cut off an owner that stalled in between.
 type Session struct {
 	ID      SessionID
@@ -90,17 +90,4 @@ func (c *Cluster) killAt(ctx context.Context, fe Frontend, id SessionID) error {
 		return nil
 	}
 	return err
-}
-
-// Exec sends a statement that needs no fence because repeating it is harmless.
-func (c *Cluster) Exec(ctx context.Context, statement string) error {
-	return c.onMaster(ctx, func(fe Frontend) error {
-		conn, err := c.connect(ctx, fe.queryAddr())
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		_, err = c.queryOn(ctx, conn, fe.queryAddr(), bulkTimeout, statement)
-		return err
-	})
 }

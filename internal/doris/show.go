@@ -156,18 +156,6 @@ func (c *Cluster) DiskMedia(ctx context.Context) (map[string]int, error) {
 	return counts, err
 }
 
-// BinlogFeature reports whether the master runs with enable_feature_binlog.
-func (c *Cluster) BinlogFeature(ctx context.Context) (bool, error) {
-	// Some versions list the key with "experimental_" in front.
-	rows, err := c.query(ctx, `ADMIN SHOW FRONTEND CONFIG LIKE "%enable_feature_binlog"`)
-	for _, r := range rows {
-		if strings.TrimPrefix(r["Key"], "experimental_") == "enable_feature_binlog" {
-			return r["Value"] == "true", nil
-		}
-	}
-	return false, err
-}
-
 // ClusterID returns the number that all nodes of the cluster share.
 func (c *Cluster) ClusterID(ctx context.Context) (int64, error) {
 	rows, err := c.query(ctx, "SHOW FRONTENDS")
@@ -175,4 +163,13 @@ func (c *Cluster) ClusterID(ctx context.Context) (int64, error) {
 		return 0, err
 	}
 	return rows[0].int("ClusterId"), nil
+}
+
+// Replicas returns the most replicas that a partition of a table is meant to have.
+func (c *Cluster) Replicas(ctx context.Context, database, table string) (most int, err error) {
+	partitions, err := c.query(ctx, "SHOW PARTITIONS FROM "+Name(database, table))
+	for _, r := range partitions {
+		most = max(most, int(r.int("ReplicationNum")))
+	}
+	return most, err
 }

@@ -145,3 +145,16 @@ func summary(statement string) string {
 	}
 	return strings.TrimSuffix(line, " (")
 }
+
+// Exec sends a statement that needs no fence because repeating it is harmless.
+func (c *Cluster) Exec(ctx context.Context, statement string) error {
+	return c.onMaster(ctx, func(fe Frontend) error {
+		conn, err := c.connect(ctx, fe.queryAddr())
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		_, err = c.queryOn(ctx, conn, fe.queryAddr(), bulkTimeout, statement)
+		return err
+	})
+}

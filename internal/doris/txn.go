@@ -104,6 +104,26 @@ func (c *Cluster) TxnState(ctx context.Context, database string, id int64) (TxnS
 	return TxnState(rows[0]["TransactionStatus"]), tidy(rows[0]["ErrMsg"]), nil
 }
 
+// ListedTxn is a transaction that the FE remembers.
+type ListedTxn struct {
+	ID    int64
+	Label string
+	State TxnState
+}
+
+// TxnsLike lists the transactions, in any state, whose labels match a LIKE pattern.
+func (c *Cluster) TxnsLike(ctx context.Context, database, pattern string) ([]ListedTxn, error) {
+	return c.listTxns(ctx, fmt.Sprintf("SHOW TRANSACTION FROM %s WHERE label LIKE %s", Name(database), Escaped(pattern)))
+}
+
+func (c *Cluster) listTxns(ctx context.Context, statement string) (txns []ListedTxn, _ error) {
+	rows, err := c.query(ctx, statement)
+	for _, r := range rows {
+		txns = append(txns, ListedTxn{ID: r.int("TransactionId"), Label: r["Label"], State: TxnState(r["TransactionStatus"])})
+	}
+	return txns, err
+}
+
 // OpenTxns returns, by id, the labels of the uncommitted transactions whose labels start with prefix.
 func (c *Cluster) OpenTxns(ctx context.Context, database, prefix string) (map[int64]string, error) {
 	return c.txnsIn(ctx, database, prefix, TxnPrepare)
@@ -111,11 +131,11 @@ func (c *Cluster) OpenTxns(ctx context.Context, database, prefix string) (map[in
 
 // txnsIn asks by label, since Doris refuses the condition on status that it offers.
 func (c *Cluster) txnsIn(ctx context.Context, database, prefix string, states ...TxnState) (map[int64]string, error) {
-	rows, err := c.query(ctx, fmt.Sprintf("SHOW TRANSACTION FROM %s WHERE label LIKE %s", Name(database), Escaped(prefix+"%")))
+	txns, err := c.TxnsLike(ctx, database, prefix+"%")
 	open := map[int64]string{}
-	for _, r := range rows {
-		if slices.Contains(states, TxnState(r["TransactionStatus"])) && strings.HasPrefix(r["Label"], prefix) {
-			open[r.int("TransactionId")] = r["Label"]
+	for _, txn := range txns {
+		if slices.Contains(states, txn.State) && strings.HasPrefix(txn.Label, prefix) { // to LIKE, _ is any character
+			open[txn.ID] = txn.Label
 		}
 	}
 	return open, err

@@ -185,6 +185,9 @@ func (c *Cluster) redirected(from site, r request, location string) (site, error
 	return to, nil
 }
 
+// defaultHTTPPort is taken for an FE that may not be asked for its own.
+const defaultHTTPPort = 8030
+
 // siteOf finds an FE's HTTP port.
 func (c *Cluster) siteOf(ctx context.Context, fe Frontend) (site, error) {
 	if known, ok := c.sites.Load(fe); ok {

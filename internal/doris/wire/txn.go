@@ -63,7 +63,7 @@ type RollbackTxnRequest struct {
 	DBID     int64  `thrift:"12,omitempty"`
 }
 
-// Result answers commitTxn, rollbackTxn and restoreSnapshot.
+// Result answers commitTxn, rollbackTxn, restoreSnapshot and release_snapshot.
 type Result struct {
 	Status        Status   `thrift:"1"`
 	MasterAddress *Address `thrift:"2"`
