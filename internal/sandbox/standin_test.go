@@ -2,9 +2,12 @@ package sandbox
 
 import (
 	"database/sql"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/dorisync/dorisync/internal/sandbox/agent"
 )
 
 func start(t *testing.T, o Options) *Cluster {
@@ -128,6 +131,43 @@ func TestNodesComeAndGo(t *testing.T) {
 	must(t, c.StopBackend(ctx, 2))
 	must(t, c.Failover(ctx))
 	play(t, fes[1], `SELECT * FROM d.u ORDER BY k => 1,10 2,20`)
+}
+
+func TestRefusedTruncateKeepsItsTablets(t *testing.T) {
+	c := start(t, Options{Backends: 3})
+	fe := c.Frontends()[0]
+	play(t, fe, tables+`
+		INSERT INTO r VALUES (1, 1), (11, 11)`)
+	must(t, c.StopBackend(t.Context(), 0))
+	play(t, fe, `TRUNCATE TABLE d.r => !available backend num is 2
+		INSERT INTO d.r VALUES (2, 2), (12, 12)
+		SELECT k FROM d.r ORDER BY k => 1 2 11 12`)
+}
+
+// A backend publishes by partition, so a replica that does not know its own misses every load.
+func TestAddedReplicaKnowsItsPartition(t *testing.T) {
+	c := start(t, Options{Backends: 2})
+	play(t, c.Frontends()[0], `CREATE DATABASE d
+		CREATE TABLE d.t (k INT) DISTRIBUTED BY HASH (k) BUCKETS 1 PROPERTIES ("replication_num" = "1")
+		ALTER TABLE d.t SET ("replication_num" = "2")`)
+	partitions, err := c.query(t.Context(), "SHOW PARTITIONS FROM d.t")
+	must(t, err)
+	id, err := strconv.ParseInt(partitions[0]["PartitionId"], 10, 64)
+	must(t, err)
+	replicas := func(scope agent.Scope) (n int) {
+		for _, b := range c.Backends() {
+			stats, err := b.Client().Stats(t.Context(), scope)
+			must(t, err)
+			n += stats.Tablets
+		}
+		return n
+	}
+	for deadline := time.Now().Add(time.Minute); replicas(agent.Scope{}) < 2 && time.Now().Before(deadline); {
+		time.Sleep(backendPoll)
+	}
+	if n := replicas(agent.Scope{PartitionID: id}); n != 2 {
+		t.Errorf("the backends hold %d replicas of the partition, want 2", n)
+	}
 }
 
 func TestRoundTripTime(t *testing.T) {

@@ -113,9 +113,9 @@ func (b *batch) createTablets(t *catalog.Table, parts []*catalog.Partition, rest
 
 // build places new partitions and waits until their tablets exist.
 func (c *Cluster) build(ctx context.Context, db *database, t *catalog.Table, parts []*catalog.Partition) error {
-	for _, p := range parts {
+	for i, p := range parts {
 		if err := c.place(db, t, p, 1); err != nil {
-			c.erase(parts...)
+			c.erase(parts[:i+1]...) // the others may be copies, which still list their originals' tablets
 			return err
 		}
 	}
@@ -172,7 +172,9 @@ func (c *Cluster) repairReplicas() {
 			continue
 		}
 		version, target := at.partition.Visible, c.backend(r.Backend)
-		request := &agent.CloneRequest{TabletID: at.ID, ReplicaID: r.ID, Version: version, Medium: agentMedium(at.partition.Medium)}
+		request := &agent.CloneRequest{
+			TabletID: at.ID, ReplicaID: r.ID, TableID: at.table.ID, PartitionID: at.partition.ID, Version: version, Medium: agentMedium(at.partition.Medium),
+		}
 		for _, other := range c.readable(at.Tablet, version) {
 			request.Sources = append(request.Sources, other.describe())
 		}
