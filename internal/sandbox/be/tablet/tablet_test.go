@@ -217,3 +217,10 @@ func TestFillCountsDoubleWritesOnce(t *testing.T) {
 	}
 	expect(t, shadow, 4, nil, "1,111")
 }
+
+func TestTamperLeavesAShadowUnfilled(t *testing.T) {
+	shadow := New(&agent.CreateTabletRequest{BaseTabletID: 1})
+	if _, err := shadow.Tamper(agent.Tampering{Column: "k", Value: "1"}); err != nil || !shadow.Unfilled() {
+		t.Errorf("error %v, unfilled %t: its alter task would bring no rows", err, shadow.Unfilled())
+	}
+}

@@ -18,6 +18,9 @@ func (t *Tablet) Tamper(how agent.Tampering) (picked int, _ error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.unfilled { // it has no rows yet, and reset would end its wait for them
+		return 0, nil
+	}
 	rowsets := make([]*published, len(t.rowsets))
 	for i, p := range t.rowsets {
 		var n int
