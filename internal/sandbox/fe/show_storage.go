@@ -2,7 +2,6 @@ package fe
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"github.com/dorisync/dorisync/internal/sandbox/fe/catalog"
@@ -71,18 +70,6 @@ func (s *stmt) showData() (*result, error) {
 	}
 	r.add("", "Total", size(total.bytes), total.replicas, "", size(0))
 	return r, nil
-}
-
-// size writes a number of bytes as Doris does.
-func size(bytes int64) string {
-	n, units := float64(bytes), []string{"B", "KB", "MB", "GB", "TB"}
-	for n > 1024 && len(units) > 1 {
-		n, units = n/1024, units[1:]
-	}
-	if bytes == 0 {
-		return "0.000 "
-	}
-	return fmt.Sprintf("%.3f %s", n, units[0])
 }
 
 func (s *stmt) showTablets() (*result, error) {

@@ -3,7 +3,6 @@ package fe
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/dorisync/dorisync/internal/sandbox/fe/catalog"
 	"github.com/dorisync/dorisync/internal/sandbox/fe/syntax"
-	"github.com/dorisync/dorisync/internal/sandbox/value"
 )
 
 // stmt is a statement that is running. Its methods run with the lock held.
@@ -19,54 +17,6 @@ type stmt struct {
 	*syntax.Statement
 	*session
 	ctx context.Context // ends with the master, but not with the connection
-}
-
-// result is a statement's answer. One without columns is a plain OK.
-type result struct {
-	columns  catalog.Columns
-	rows     []value.Row
-	affected int64
-}
-
-// newResult starts an answer with the given columns, which spaces separate. A + in a name is a space.
-func newResult(names string) *result {
-	return &result{columns: catalog.Map(strings.Fields(names), func(name string) catalog.Column {
-		return catalog.Column{Name: strings.ReplaceAll(name, "+", " "), Type: catalog.Type{Kind: catalog.String, Len: catalog.MaxString}, Nullable: true}
-	})}
-}
-
-func (r *result) add(cells ...any) { r.rows = append(r.rows, catalog.Map(cells, cell)) }
-
-// keep removes all but the named columns.
-func (r *result) keep(names ...string) {
-	positions := catalog.Map(names, r.columns.Index)
-	for i, row := range r.rows {
-		r.rows[i] = catalog.Map(positions, func(at int) value.Value { return row[at] })
-	}
-	r.columns = r.columns.Pick(names)
-}
-
-func cell(v any) value.Value {
-	switch v := v.(type) {
-	case nil:
-		return value.Null
-	case *string:
-		return value.Value{Text: orZero(v), Valid: v != nil}
-	case time.Time:
-		if v.IsZero() {
-			return value.Null
-		}
-		return value.Of(v.UTC().Format(time.DateTime))
-	default:
-		return value.Of(fmt.Sprint(v))
-	}
-}
-
-func yesNo(b bool) string {
-	if b {
-		return "Yes"
-	}
-	return "No"
 }
 
 // handler runs a kind of statement, for an account that has the privilege on what it names.

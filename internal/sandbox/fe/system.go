@@ -17,19 +17,6 @@ const maxNumbers = 10_000_000
 
 var systemTables = []string{"columns", "schemata", "tables"}
 
-// relation lets a query read the result.
-func (r *result) relation(db string) *query.Relation {
-	return &query.Relation{DB: db, Columns: r.columns, Rows: func(context.Context) ([]value.Row, error) { return r.rows, nil }}
-}
-
-// withNumbers gives the named columns the type BIGINT.
-func (r *result) withNumbers(names ...string) *result {
-	for _, name := range names {
-		r.columns.Find(name).Type = catalog.Type{Kind: catalog.BigInt}
-	}
-	return r
-}
-
 func (s *stmt) tableFunction(source *syntax.Source) (*query.Relation, error) {
 	switch source.Table {
 	case "frontends":

@@ -381,3 +381,16 @@ func (c *Cluster) commit(tx *txn, subs []wire.SubTxnInfo, explicit bool) error {
 func (tx *txn) whole(infos []wire.TabletCommitInfo) []wire.SubTxnInfo {
 	return []wire.SubTxnInfo{{SubTxnID: tx.id, CommitInfos: infos}}
 }
+
+// checkSchema refuses to commit a partial update once a text column has another length.
+func (tx *txn) checkSchema() error {
+	for _, old := range tx.partial {
+		resized := func(c catalog.Column) bool {
+			return c.UniqueID == old.UniqueID && c.Type.IsText() && c.Type.Len != old.Type.Len
+		}
+		if old.Type.IsText() && slices.ContainsFunc(tx.tables[0].Columns(), resized) {
+			return refuse("transaction [%d] check schema compatibility failed, partial update can't commit with old schema sucessfully .", tx.id) //nolint:misspell // Doris's words
+		}
+	}
+	return nil
+}

@@ -3,9 +3,7 @@ package query
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"math/big"
-	"strconv"
 	"strings"
 
 	"github.com/dorisync/dorisync/internal/sandbox/fe/catalog"
@@ -346,46 +344,4 @@ func ValueType(t catalog.Type) value.Type {
 		return value.Type{Kind: value.String}
 	}
 	return parsed
-}
-
-// store returns a value as SQLite is to hold it. A number with more digits than SQLite
-// keeps becomes a blob, which comes back unchanged.
-func store(v value.Value, t catalog.Type) any {
-	const exactDigits = 15
-	if !v.Valid {
-		return nil
-	}
-	if !t.IsNumber() && !t.Is(catalog.Boolean) {
-		return v.Text
-	}
-	if n, err := strconv.ParseInt(v.Text, 10, 64); err == nil && v.Text != "-0" {
-		return n
-	}
-	f, err := strconv.ParseFloat(v.Text, 64)
-	digits := strings.ReplaceAll(strings.Trim(v.Text, "-0."), ".", "")
-	if err != nil || math.IsNaN(f) || t.IsInteger() || t.IsDecimal() && len(digits) > exactDigits {
-		return []byte(v.Text)
-	}
-	return f
-}
-
-// load is the reverse of store.
-func load(cell any, t catalog.Type) value.Value {
-	switch cell := cell.(type) {
-	case nil:
-		return value.Null
-	case int64:
-		if t.IsDecimal() {
-			return value.Of(new(big.Rat).SetInt64(cell).FloatString(t.Scale))
-		}
-		return value.Of(strconv.FormatInt(cell, 10))
-	case float64:
-		if exact := value.Number(strconv.FormatFloat(cell, 'f', -1, 64)); exact != nil && t.IsDecimal() {
-			return value.Of(exact.FloatString(t.Scale))
-		}
-		v, _ := value.Type{Kind: value.Double}.Parse(strconv.FormatFloat(cell, 'g', -1, 64))
-		return v
-	default:
-		return value.Of(fmt.Sprintf("%s", cell))
-	}
 }

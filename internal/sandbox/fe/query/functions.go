@@ -1,20 +1,11 @@
 package query
 
 import (
-	"crypto/md5"
-	"database/sql/driver"
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
-	"hash/crc32"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-
-	"modernc.org/sqlite"
 
 	"github.com/dorisync/dorisync/internal/sandbox/fe/catalog"
 	"github.com/dorisync/dorisync/internal/sandbox/value"
@@ -130,135 +121,4 @@ var functions = map[string]function{
 	"hll_hash":           template(1, "doris_crc32(%[1]s)", hll), "hll_empty": template(0, "''", hll), "hll_union": template(1, "group_concat(%[1]s)", hll),
 	"hll_cardinality": template(1, "doris_members(%[1]s)", bigInt), "hll_union_agg": template(1, "doris_members(group_concat(%[1]s))", bigInt),
 	"hll_to_base64": template(1, "doris_base64(%[1]s)", varchar),
-}
-
-// SQLite has one table of functions for the whole process, hence the prefix.
-func init() {
-	sqlite.MustRegisterDeterministicScalarFunction("doris_compose", -1, composeText)
-	for name, f := range map[string]func(args []string) (any, error){
-		"cast":    castText,
-		"print":   printText,
-		"widen":   func(a []string) (any, error) { return store(value.Widen(value.Of(a[0])), double), nil },
-		"sha2":    func(a []string) (any, error) { return store(value.SHA2(a[0], a[1]), varchar), nil },
-		"matches": matches,
-		"shift":   shiftText,
-		"element": element,
-		"first":   func(a []string) (any, error) { return a[0], nil },
-		"md5":     func(a []string) (any, error) { return fmt.Sprintf("%x", md5.Sum([]byte(a[0]))), nil },
-		"crc32":   func(a []string) (any, error) { return int64(crc32.ChecksumIEEE([]byte(a[0]))), nil },
-		"conv":    func(a []string) (any, error) { return store(value.Conv(a[0], a[1], a[2]), varchar), nil },
-		"base64":  func(a []string) (any, error) { return base64.StdEncoding.EncodeToString([]byte(a[0])), nil },
-		"members": func(a []string) (any, error) {
-			return int64(len(slices.Compact(slices.Sorted(slices.Values(words(a[0])))))), nil
-		},
-	} {
-		sqlite.MustRegisterDeterministicScalarFunction("doris_"+name, -1, func(_ *sqlite.FunctionContext, cells []driver.Value) (driver.Value, error) {
-			if slices.Contains(catalog.Map(cells, func(c driver.Value) bool { return c == nil }), true) {
-				return nil, nil
-			}
-			return f(catalog.Map(cells, func(c driver.Value) string { return load(c, varchar).Text }))
-		})
-	}
-}
-
-func castText(a []string) (any, error) {
-	typ, err := value.ParseType(a[1])
-	if err != nil {
-		return a[0], nil //nolint:nilerr // a type without a text form of its own
-	}
-	v, _ := typ.Parse(a[0]) // what does not convert is NULL
-	if typ.Kind == value.Float || typ.Kind == value.Double {
-		return store(v, double), nil
-	} else if typ.Kind.IsNumber() {
-		return store(v, catalog.Decimal(38, 0)), nil
-	}
-	return store(v, varchar), nil
-}
-
-// printText gives a decimal back the trailing zeros that SQLite has dropped.
-func printText(a []string) (any, error) {
-	typ, err := value.ParseType(a[1])
-	if number := value.Number(a[0]); err == nil && number != nil {
-		return number.FloatString(typ.Scale), nil
-	}
-	return a[0], err
-}
-
-func shiftText(a []string) (any, error) {
-	at, ok := value.ParseTime(a[0])
-	n, err := strconv.Atoi(a[1])
-	if !ok || err != nil {
-		return nil, nil //nolint:nilerr // what does not convert is NULL
-	}
-	shifted := catalog.Advance(at, n, a[2])
-	if (a[2] == "month" || a[2] == "year") && shifted.Day() != at.Day() { // the month is too short, so its last day is taken
-		shifted = shifted.AddDate(0, 0, -shifted.Day())
-	}
-	return shifted.Format(time.DateTime + ".000000"), nil
-}
-
-func words(text string) []string {
-	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-}
-
-// Like compiles the pattern of a LIKE.
-func Like(pattern string) *regexp.Regexp {
-	wildcards := strings.NewReplacer(`\\%`, "%", `\\_`, "_", `\\\\`, `\\`, "%", ".*", "_", ".")
-	return regexp.MustCompile("(?s)^" + wildcards.Replace(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?"))) + "$")
-}
-
-func matches(a []string) (any, error) {
-	has := func(word string) bool { return slices.Contains(words(a[0]), word) }
-	switch a[2] {
-	case "LIKE":
-		return Like(a[1]).MatchString(a[0]), nil
-	case "REGEXP":
-		return regexp.MatchString(a[1], a[0])
-	case "MATCH_ALL":
-		return len(catalog.Filter(words(a[1]), has)) == len(words(a[1])), nil
-	case "MATCH_PHRASE":
-		return strings.Contains(" "+strings.Join(words(a[0]), " ")+" ", " "+strings.Join(words(a[1]), " ")+" "), nil
-	default:
-		return slices.ContainsFunc(words(a[1]), has), nil
-	}
-}
-
-// element looks into an array, a map or a variant, whose texts are JSON or nearly so.
-func element(a []string) (any, error) {
-	var fields map[string]json.RawMessage
-	var items []json.RawMessage
-	if i, _ := strconv.Atoi(a[1]); json.Unmarshal([]byte(a[0]), &items) == nil && 0 < i && i <= len(items) {
-		fields = map[string]json.RawMessage{a[1]: items[i-1]}
-	} else {
-		_ = json.Unmarshal([]byte(a[0]), &fields) // anything else has no elements
-	}
-	found := string(fields[a[1]])
-	if found == "" || found == "null" {
-		return nil, nil
-	}
-	if text, err := strconv.Unquote(found); err == nil {
-		return text, nil
-	}
-	return found, nil
-}
-
-func composeText(_ *sqlite.FunctionContext, cells []driver.Value) (driver.Value, error) {
-	items := catalog.Map(cells[1:], func(cell driver.Value) string {
-		text, isText := cell.(string)
-		switch {
-		case cell == nil:
-			return "null"
-		case isText && !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "{"):
-			return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
-		default:
-			return load(cell, varchar).Text
-		}
-	})
-	switch cells[0] {
-	case string(catalog.Array):
-		return "[" + strings.Join(items, ", ") + "]", nil
-	case string(catalog.MapKind):
-		items = catalog.Map(slices.Collect(slices.Chunk(items, 2)), func(pair []string) string { return strings.Join(pair, ":") })
-	}
-	return "{" + strings.Join(items, ", ") + "}", nil
 }
