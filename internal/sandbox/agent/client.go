@@ -137,3 +137,9 @@ func post[Res any](ctx context.Context, c Client, route string, body any) (*Res,
 	}
 	return res, json.Unmarshal(data, res)
 }
+
+// Tamper returns how many rows it has picked.
+func (c Client) Tamper(ctx context.Context, t Tampering) (int, error) {
+	rows, err := post[int](ctx, c, "tamper", t)
+	return *rows, err
+}

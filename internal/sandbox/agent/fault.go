@@ -1,5 +1,7 @@
 package agent
 
+import "github.com/dorisync/dorisync/internal/sandbox/value"
+
 // Point is a place in a BE where a Fault can strike.
 type Point string
 
@@ -124,4 +126,16 @@ type Stats struct {
 	Loads             int   `json:"loads"` // Stream Loads that were precommitted or committed, by table
 	LoadedRows        int64 `json:"loaded_rows"`
 	LoadedBytes       int64 `json:"loaded_bytes"`
+}
+
+// Tampering changes stored rows behind the FE's back, with no new version, as a defect would.
+type Tampering struct {
+	Scope
+	// Column and Value pick the rows.
+	Column string `json:"column"`
+	Value  string `json:"value"`
+	// Set gives columns new values.
+	Set map[string]value.Value `json:"set,omitempty"`
+	// Copies is how often each row is stored afterwards, if not once.
+	Copies *int `json:"copies,omitempty"`
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"hash/fnv"
-	"net/http"
 	"slices"
 	"strconv"
 	"time"
@@ -153,25 +152,4 @@ func handleIdleCalls(s *wire.Server) {
 	wire.Handle(s, "get_dictionary_status", func(context.Context, *[]int64) (*agent.Boxed[[]struct{}], error) {
 		return &agent.Boxed[[]struct{}]{Value: []struct{}{}}, nil
 	})
-}
-
-func health(w http.ResponseWriter, _ *http.Request) {
-	writeJSON(w, map[string]string{"status": "OK", "msg": "OK"})
-}
-
-// showConfig lists settings as name, type, value and whether it can change at run time.
-func (p *process) showConfig(w http.ResponseWriter, r *http.Request) {
-	settings, workers := p.settings.Load(), "-1"
-	if settings.AsyncIngest {
-		workers = "0"
-	}
-	items := [][]string{
-		{"enable_feature_binlog", "bool", strconv.FormatBool(!settings.DisableBinlog), "false"},
-		{"ingest_binlog_work_pool_size", "int32_t", workers, "false"},
-		{"max_tablet_version_num", "int32_t", strconv.Itoa(cmp.Or(settings.MaxVersions, 2000)), "true"},
-	}
-	if name := r.URL.Query().Get("conf_item"); name != "" {
-		items = slices.DeleteFunc(items, func(item []string) bool { return item[0] != name })
-	}
-	writeJSON(w, items)
 }

@@ -101,21 +101,6 @@ func fileParams(params *agent.FragmentParams, node int32) agent.FileParams {
 	return params.FileScans[node]
 }
 
-// filter keeps the rows for which all conditions hold.
-func (b *batch) filter(fields eval.Fields, conditions []agent.Expr) error {
-	test, err := fields.CompileAll(conditions)
-	if err != nil {
-		return err
-	}
-	b.transform(func(row value.Row) (value.Row, error) {
-		if slices.ContainsFunc(test(row), func(v value.Value) bool { return !v.True() }) {
-			return nil, nil
-		}
-		return row, nil
-	})
-	return nil
-}
-
 // mapByHeaders makes a table's rows of a file's where the FE, being the stand-in, sends no plan.
 func mapByHeaders(put *agent.StreamLoadPutRequest, schema *agent.SinkSchema, read fileReader, b *batch) error {
 	if len(schema.Indexes) == 0 {

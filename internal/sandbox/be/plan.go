@@ -99,19 +99,6 @@ func (e *execution) next(ctx context.Context) (*batch, error) {
 
 func (e *execution) tuple(id int32) eval.Fields { return tupleFields(e.params.Descriptors, id) }
 
-func (b *batch) project(exprs []agent.Expr, to eval.Fields) error {
-	if len(exprs) != len(to) {
-		return fmt.Errorf("the plan has %d expressions for %d slots", len(exprs), len(to))
-	}
-	compute, err := b.fields.CompileAll(exprs)
-	if err != nil {
-		return err
-	}
-	b.transform(func(row value.Row) (value.Row, error) { return compute(row), nil })
-	b.fields = to
-	return nil
-}
-
 // toSinkSlots gives the rows the form that a fragment's table sink takes.
 func (b *batch) toSinkSlots(f *agent.Fragment) error {
 	schema := &f.Sink.Table.Schema

@@ -1,7 +1,6 @@
 package be
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,38 +18,6 @@ func (e *execution) sort(node *agent.PlanNode, b *batch) error {
 		}
 	}
 	return b.order(&node.Sort.Order, node.Sort.Offset)
-}
-
-// order sorts the rows, if an order is given, and then skips some.
-func (b *batch) order(order *agent.Order, skip int64) error {
-	order = cmp.Or(order, &agent.Order{})
-	if len(order.Ascending) != len(order.By) || len(order.NullsFirst) != len(order.By) {
-		return errors.New("a sort key of the plan lacks its direction")
-	}
-	keys := make([]eval.Expr, len(order.By))
-	for i, by := range order.By {
-		var err error
-		if keys[i], err = b.fields.Compile(by); err != nil {
-			return err
-		}
-	}
-	slices.SortStableFunc(b.rows, func(first, second value.Row) int {
-		for i, key := range keys {
-			x, y := key.Eval(first), key.Eval(second)
-			forward := order.Ascending[i]
-			if !x.Valid || !y.Valid {
-				forward = order.NullsFirst[i]
-			}
-			if c := key.Type.Compare(x, y); c != 0 && forward {
-				return c
-			} else if c != 0 {
-				return -c
-			}
-		}
-		return 0
-	})
-	b.rows = b.rows[max(0, min(skip, int64(len(b.rows)))):]
-	return nil
 }
 
 // An aggregator folds a column. Its partial result is a result like any other.

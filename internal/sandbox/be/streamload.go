@@ -269,3 +269,10 @@ func (l *streamLoad) commit(ctx context.Context, infos []wire.TabletCommitInfo) 
 		TxnID: put.TxnID, DBID: l.dbID, Sync: true, CommitInfos: infos, RPCTimeoutMS: put.RPCTimeoutMS,
 	})
 }
+
+// mayLoseReply ends the request by closing its connection, if a fault says so.
+func (p *process) mayLoseReply(point agent.Point, of agent.LoadScope) {
+	if p.faults.passLoad(p.ctx, point, of) != nil {
+		panic(http.ErrAbortHandler)
+	}
+}

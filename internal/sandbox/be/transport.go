@@ -175,3 +175,24 @@ func writeIndented(w http.ResponseWriter, v any) {
 	encoder.SetIndent("", "    ")
 	_ = encoder.Encode(v)
 }
+
+// postPeer calls another BE of the cluster at its brpc port. How BEs pass rows is their own affair.
+func (p *process) postPeer(ctx context.Context, addr, route string, req, res any) error {
+	data, err := p.request(ctx, http.MethodPost, "http://"+addr+"/peer/"+route, marshal(req))
+	if err != nil {
+		return fmt.Errorf("backend %s: %w", addr, err)
+	}
+	return unmarshal(data, res)
+}
+
+func handlePeer[Req, Res any](mux *http.ServeMux, route string, handle func(context.Context, *Req) *Res) {
+	mux.HandleFunc("POST /peer/"+route, func(w http.ResponseWriter, r *http.Request) {
+		req := new(Req)
+		data, err := readBody(w, r)
+		if err = errors.Join(err, unmarshal(data, req)); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		writeFile(w, marshal(handle(r.Context(), req)))
+	})
+}

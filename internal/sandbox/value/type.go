@@ -199,3 +199,18 @@ func split(s string, sep byte, opening, closing string) []string {
 	}
 	return append(parts, strings.TrimSpace(s[start:]))
 }
+
+// Bits returns the width of an integer kind.
+func (k Kind) Bits() int {
+	switch k {
+	case SmallInt:
+		return 16
+	case Int:
+		return 32
+	case BigInt:
+		return 64
+	case LargeInt:
+		return 128
+	}
+	return 8
+}

@@ -169,18 +169,3 @@ func (t Type) add(a, b Value) Value {
 	n.Mod(n, new(big.Int).Lsh(half, 1))
 	return Of(n.Sub(n, half).String())
 }
-
-// Bits returns the width of an integer kind.
-func (k Kind) Bits() int {
-	switch k {
-	case SmallInt:
-		return 16
-	case Int:
-		return 32
-	case BigInt:
-		return 64
-	case LargeInt:
-		return 128
-	}
-	return 8
-}
