@@ -99,17 +99,3 @@ func (r *rig) overwrite(ctx context.Context, times int) (result, error) {
 	res.elapsed, res.cpu = time.Since(began), used()
 	return res, poll(ctx, "the last overwrite to end", func() error { return r.verify(ctx) })
 }
-
-// poll repeats a check until it passes, at the pace of await.
-func poll(ctx context.Context, what string, check func() error) error {
-	for began := time.Now(); ; {
-		err := check()
-		if err == nil {
-			return nil
-		} else if time.Since(began) > patience {
-			return fmt.Errorf("waited %s for %s: %w", patience, what, err)
-		} else if err := clock.Sleep(ctx, pollPause(began)); err != nil {
-			return err
-		}
-	}
-}

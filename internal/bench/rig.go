@@ -220,3 +220,17 @@ func (r *rig) verify(ctx context.Context) error {
 	}
 	return nil
 }
+
+// poll repeats a check until it passes, at the pace of await.
+func poll(ctx context.Context, what string, check func() error) error {
+	for began := time.Now(); ; {
+		err := check()
+		if err == nil {
+			return nil
+		} else if time.Since(began) > patience {
+			return fmt.Errorf("waited %s for %s: %w", patience, what, err)
+		} else if err := clock.Sleep(ctx, pollPause(began)); err != nil {
+			return err
+		}
+	}
+}
