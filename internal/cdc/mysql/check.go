@@ -113,11 +113,6 @@ func (i *inspection) checkFilters() {
 	}
 }
 
-func (s *session) owns(database []byte) bool {
-	own := s.Spec.Source.Database
-	return string(database) == own || s.Server.FoldsNames && strings.EqualFold(string(database), own)
-}
-
 // checkDump asks for a file that no server has. The privilege is checked before that shows.
 func (d *database) checkDump(ctx context.Context) error {
 	s, err := d.connect(ctx)

@@ -45,6 +45,25 @@ func (s *session) pinned(t *source.Table, read func() error) error {
 	return s.Exec("COMMIT")
 }
 
+// pinnedAfter is pinned for a read that has to see all transactions up to a position.
+// rows is a SELECT of the rows that it reads, and ends with its WHERE.
+func (s *session) pinnedAfter(ctx context.Context, t *source.Table, seen source.Position, rows string, read func() error) error {
+	shown, err := s.await(ctx, seen)
+	if err != nil {
+		return err
+	}
+	return s.pinned(t, func() error {
+		if !shown {
+			// This waits for whoever is writing one of the rows. As none matches, each lock is
+			// given back at once.
+			if err := s.Exec(rows + " AND RAND() < 0 LOCK IN SHARE MODE"); err != nil {
+				return err
+			}
+		}
+		return read()
+	})
+}
+
 // differ overlooks what no row depends on.
 func differ(known, now *source.Table) bool {
 	changes := schema.Relate([]*source.Table{known}, []*source.Table{now})
@@ -87,21 +106,8 @@ func (d *database) Copy(ctx context.Context, t *source.Table, chunk source.Chunk
 		return err
 	}
 	return d.with(ctx, func(s *session) error {
-		shown, err := s.await(ctx, chunk.Seen)
-		if err != nil {
-			return err
-		}
 		query := fmt.Sprintf("SELECT %s FROM %s WHERE %s", strings.Join(c.names, ", "), s.qualified(t.Name), where)
-		return s.pinned(t, func() error {
-			if !shown {
-				// This waits for whoever is writing a row of the chunk. As no row matches, each
-				// lock is given back at once.
-				if err := s.Exec(query + " AND RAND() < 0 LOCK IN SHARE MODE"); err != nil {
-					return err
-				}
-			}
-			return s.Select(query, c.copy)
-		})
+		return s.pinnedAfter(ctx, t, chunk.Seen, query, func() error { return s.Select(query, c.copy) })
 	})
 }
 

@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"strconv"
 	"time"
@@ -42,10 +41,6 @@ func (s *session) logStatus() (logStatus, error) {
 	}
 	offset, err := strconv.ParseUint(rows[0][1], 10, 64)
 	return logStatus{coordinates{rows[0][0], offset}, rows[0][2], rows[0][3]}, err
-}
-
-func (s *session) lacks(privilege, on string) error {
-	return fmt.Errorf("the source's user %s lacks a privilege; run GRANT %s ON %s for it", s.Spec.Source.User, privilege, on)
 }
 
 var ownerPattern = regexp.MustCompile(`#\d+`)
@@ -115,71 +110,6 @@ func (s *session) committed(ctx context.Context) (executed gtid.Set, err error) 
 		err = nil
 	}
 	return executed, err
-}
-
-// await returns true once the server shows all transactions up to a position, which it has
-// logged before. It returns false if a MySQL without GTIDs is too busy to tell.
-func (s *session) await(ctx context.Context, position source.Position) (bool, error) {
-	if position == "" {
-		return true, nil
-	}
-	seen, err := parsePlace(position)
-	if err != nil || s.visible.reached(seen) {
-		return true, err
-	}
-	switch {
-	case seen.set == nil && seen.server != s.identity:
-		return false, errOtherServer(seen)
-	case seen.set == nil:
-		if err = poll(ctx, settleTime, s.quiet); errors.Is(err, errImpatient) {
-			return false, nil
-		}
-	case s.Server.MariaDB:
-		err = s.awaitSnapshot(ctx, seen.set)
-	default:
-		err = s.awaitGTIDs(ctx, "gtid_executed", seen.set)
-	}
-	if errors.Is(err, errImpatient) {
-		return false, fmt.Errorf("the source does not show the transactions up to %s yet; see whether its commits wait for a replica", position)
-	} else if err == nil {
-		s.visible = seen
-	}
-	return true, err
-}
-
-func (s *session) awaitGTIDs(ctx context.Context, variable string, set gtid.Set) error {
-	return poll(ctx, patience, func() (bool, error) {
-		has, err := s.gtids(variable)
-		return err == nil && has.Covers(set), err
-	})
-}
-
-// awaitSnapshot waits until the place of MariaDB's last commit has passed all that is logged.
-func (s *session) awaitSnapshot(ctx context.Context, set gtid.Set) error {
-	if err := s.awaitGTIDs(ctx, "gtid_binlog_pos", set); err != nil {
-		return err
-	}
-	logged, err := s.logStatus()
-	if err != nil {
-		return err
-	}
-	return poll(ctx, patience, func() (bool, error) {
-		status, err := s.pairs("SHOW STATUS LIKE 'Binlog_snapshot_%'")
-		offset, _ := strconv.ParseUint(status["Binlog_snapshot_position"], 10, 64) // none has reached nothing
-		return coordinates{status["Binlog_snapshot_file"], offset}.reached(logged.coordinates), err
-	})
-}
-
-// quiet reports whether no transaction is between the log and its commit. On that way each
-// owns a GTID, or counts as anonymous.
-func (s *session) quiet() (bool, error) {
-	const anonymous = "Ongoing_anonymous_transaction_count"
-	status, err := s.pairs("SHOW GLOBAL STATUS LIKE '" + anonymous + "'")
-	if err != nil || status[anonymous] != "0" {
-		return false, err
-	}
-	owned, err := s.Value("SELECT @@GLOBAL.gtid_owned")
-	return owned == "", err
 }
 
 func (d *database) Retention(ctx context.Context, _ source.Position) (r source.Retention, err error) {

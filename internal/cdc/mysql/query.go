@@ -13,17 +13,8 @@ var _ source.Querier = (*database)(nil)
 
 func (d *database) Query(ctx context.Context, t *source.Table, q source.Query, seen source.Position) (rows [][]string, err error) {
 	err = d.with(ctx, func(s *session) error {
-		shown, err := s.await(ctx, seen)
-		if err != nil {
-			return err
-		}
 		from := " FROM " + s.qualified(t.Name)
-		return s.pinned(t, func() (err error) {
-			if !shown { // as in Copy
-				if err := s.Exec("SELECT 1" + from + " WHERE " + q.Where + " AND RAND() < 0 LOCK IN SHARE MODE"); err != nil {
-					return err
-				}
-			}
+		return s.pinnedAfter(ctx, t, seen, "SELECT 1"+from+" WHERE "+q.Where, func() (err error) {
 			rows, err = s.Query("SELECT " + strings.Join(q.Select, ", ") + from + q.Clauses())
 			return err
 		})

@@ -170,6 +170,15 @@ func (*database) Relate(known, surveyed []*source.Table) []source.Change {
 
 func (s *session) streams() bool { return s.Spec.CDC.Start != job.StartSnapshot }
 
+func (s *session) owns(database []byte) bool {
+	own := s.Spec.Source.Database
+	return string(database) == own || s.Server.FoldsNames && strings.EqualFold(string(database), own)
+}
+
+func (s *session) lacks(privilege, on string) error {
+	return fmt.Errorf("the source's user %s lacks a privilege; run GRANT %s ON %s for it", s.Spec.Source.User, privilege, on)
+}
+
 func (s *session) qualified(table string) string {
 	return wire.Name(s.Spec.Source.Database) + "." + wire.Name(table)
 }

@@ -115,7 +115,7 @@ func (r *reader) halt(t *schema.Table, why string) {
 func (r *reader) recopy(tables []*schema.Table, why string) {
 	var changes []source.Change
 	for _, t := range r.tracker.Tables() {
-		if yields(t) && slices.Contains(tables, t) {
+		if t.Yields() && slices.Contains(tables, t) {
 			changes = append(changes, source.Change{Old: t.Source, New: t.Source, Recopy: why})
 		}
 	}

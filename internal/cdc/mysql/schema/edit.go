@@ -80,8 +80,8 @@ func (e *edit) doubt(n tableName, cause error) {
 // existing returns the table that a statement works on, if that can be followed.
 func (e *edit) existing(n tableName) *Table {
 	t := e.find(n)
-	if t == nil || e.masked[e.slot(t)] {
-		e.doubt(n, errMasked)
+	if t == nil || e.temporary[e.slot(t)] {
+		e.doubt(n, errTemporary)
 		return nil
 	}
 	return t

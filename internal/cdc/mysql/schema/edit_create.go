@@ -15,7 +15,7 @@ func (e *edit) create() {
 	case e.accept("TEMPORARY TABLE"):
 		e.accept("IF NOT EXISTS")
 		if t := e.find(e.tableName()); t != nil {
-			e.masked[e.slot(t)] = true
+			e.temporary[e.slot(t)] = true
 		}
 	case e.accept("TABLE"):
 		e.createTable(replace)
@@ -73,7 +73,7 @@ func (e *edit) definition() (*Table, error) {
 	model := e.find(e.tableName())
 	e.accept(")")
 	e.end()
-	if err := e.handled(); err != nil || model == nil || e.masked[e.slot(model)] {
+	if err := e.handled(); err != nil || model == nil || e.temporary[e.slot(model)] {
 		return nil, cmp.Or(err, errors.New("it is like a table that is not known"))
 	}
 	t := model.clone()

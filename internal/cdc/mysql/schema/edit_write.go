@@ -76,7 +76,7 @@ func (e *edit) writeTo(n tableName) {
 	e.warnOfText(n)
 	if t := e.find(n); t != nil {
 		e.halt(t)
-	} else if e.err == nil && e.scope.owns(n.database) && e.scope.isReal(n.table) {
+	} else if e.err == nil && e.isReal(n) {
 		e.unknown, e.warning = true, fmt.Sprintf(warningText, n.table)
 	}
 }
@@ -98,7 +98,7 @@ func (e *edit) writeToSome(until ...string) {
 }
 
 func (e *edit) halt(t *Table) {
-	if t != nil && !t.Source.Shadow && t.Source.Problem == "" {
+	if t.Yields() {
 		e.replace(t, t).halt = haltText
 	}
 }

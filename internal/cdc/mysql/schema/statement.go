@@ -5,8 +5,8 @@ import (
 )
 
 var (
-	errMasked = errors.New("a temporary table has the same name")
-	errExists = errors.New("another table has taken its name")
+	errTemporary = errors.New("a temporary table has the same name")
+	errExists    = errors.New("another table has taken its name")
 )
 
 // harmless are the statements that change neither a table's columns nor its rows.
@@ -69,7 +69,7 @@ func (e *edit) drop() {
 	case e.accept("TEMPORARY"):
 		e.names(func(n tableName) {
 			if e.scope.owns(n.database) {
-				delete(e.masked, e.server.fold(n.table))
+				delete(e.temporary, e.server.fold(n.table))
 			}
 		})
 	case e.accept("TABLE", "TABLES"):
@@ -134,7 +134,7 @@ func (e *edit) databaseOptions() {
 func (e *edit) truncate(n tableName) {
 	if t := e.existing(n); t != nil {
 		e.distrustShadows(t)
-		if !t.Source.Shadow && t.Source.Problem == "" {
+		if t.Yields() {
 			e.truncated = append(e.truncated, t.Source.ID)
 		}
 	}

@@ -82,6 +82,9 @@ func Native(t *source.Table) (*Table, error) {
 	return native, nil
 }
 
+// Yields reports whether the job takes the table's rows. t may be nil.
+func (t *Table) Yields() bool { return t != nil && !t.Source.Shadow && t.Source.Problem == "" }
+
 // Hidden returns the most columns that a logged row can have after Columns. They stand
 // behind indexes on expressions or long values, and behind system versioning.
 func (t *Table) Hidden() (n int) {

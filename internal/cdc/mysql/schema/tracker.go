@@ -38,8 +38,8 @@ type Outcome struct {
 type Tracker struct {
 	scope  Scope
 	tables map[string]*Table // by the folded names that they have on the server
-	// masked has the names that some session has given to a temporary table.
-	masked map[string]bool
+	// temporary has the names that some session has given to a temporary table.
+	temporary map[string]bool
 	// warned has the databases in which a write was logged as text.
 	warned map[string]bool
 	// charset is the database's default, once a statement has set it.
@@ -48,7 +48,7 @@ type Tracker struct {
 
 // NewTracker starts at a position where the tables were as known.
 func NewTracker(scope Scope, known []*source.Table) (*Tracker, error) {
-	t := &Tracker{scope: scope, tables: map[string]*Table{}, masked: map[string]bool{}, warned: map[string]bool{}}
+	t := &Tracker{scope: scope, tables: map[string]*Table{}, temporary: map[string]bool{}, warned: map[string]bool{}}
 	for _, table := range known {
 		native, err := Native(table)
 		if err != nil {
@@ -63,8 +63,8 @@ func (t *Tracker) slot(table *Table) string {
 	return t.scope.Server.fold(cmp.Or(table.Aside, table.Source.Name))
 }
 
-// Lookup returns the table that a row event names, or nil. The rows of one whose Source is
-// a Shadow or has a Problem are to be skipped. It is the same pointer until the table changes.
+// Lookup returns the table that a row event names, or nil. Its rows are to be skipped unless it
+// Yields. It is the same pointer until the table changes.
 func (t *Tracker) Lookup(database, name string) *Table {
 	if !t.scope.owns(database) {
 		return nil
