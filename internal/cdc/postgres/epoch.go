@@ -2,29 +2,10 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
 )
-
-// whenFree tries again while the slot is active, since a walsender outlives its connection for a moment.
-func (d *database) whenFree(ctx context.Context, conn *pgx.Conn, try func() error) error {
-	err := poll(ctx, d.patience/3, func() (bool, error) {
-		if err := try(); !hasCode(err, objectInUse) {
-			return true, err
-		}
-		return false, nil
-	})
-	if !errors.Is(err, errImpatient) {
-		return err
-	}
-	holder := "another process"
-	if s, _ := d.findSlot(ctx, conn); s != nil && s.Holder != "" { // only for the message
-		holder = s.Holder
-	}
-	return fmt.Errorf("the slot %s is in use; waiting for %s to let go of it", d.slot, holder)
-}
 
 // siblings lists the other sessions of the job that is named $1, with their epochs.
 const siblings = `

@@ -190,6 +190,24 @@ func (d *database) dropSlot(ctx context.Context, conn *pgx.Conn) error {
 	})
 }
 
+// whenFree tries again while the slot is active, since a walsender outlives its connection for a moment.
+func (d *database) whenFree(ctx context.Context, conn *pgx.Conn, try func() error) error {
+	err := poll(ctx, d.patience/3, func() (bool, error) {
+		if err := try(); !hasCode(err, objectInUse) {
+			return true, err
+		}
+		return false, nil
+	})
+	if !errors.Is(err, errImpatient) {
+		return err
+	}
+	holder := "another process"
+	if s, _ := d.findSlot(ctx, conn); s != nil && s.Holder != "" { // only for the message
+		holder = s.Holder
+	}
+	return fmt.Errorf("the slot %s is in use; waiting for %s to let go of it", d.slot, holder)
+}
+
 // Dismantle implements source.Source. With no epoch, it is the last of its job.
 func (d *database) Dismantle(ctx context.Context) error {
 	if !d.streams() || d.JobID == "" {
