@@ -27,7 +27,7 @@ const (
 type statement struct {
 	*plan.Step
 	Session doris.SessionID `json:"session"`
-	Before  string          `json:"before"` // the step's print
+	Before  string          `json:"before"` // the step's digest
 }
 
 // align brings the Doris tables in line with the state. No batch is under way.
@@ -50,7 +50,7 @@ func (s *session) align(ctx context.Context) error {
 		}
 	}
 	if s.state.Changed() {
-		if err := s.checkpoint(ctx, nil, store.Postings{}); err != nil {
+		if err := s.checkpoint(ctx); err != nil {
 			return err
 		}
 	}
@@ -65,7 +65,7 @@ func (s *session) perform(ctx context.Context, step *plan.Step) error {
 	if err := s.closeLanes(ctx, []int64{step.Number}); err != nil {
 		return err
 	}
-	before, err := s.print(ctx, step)
+	before, err := s.digest(ctx, step)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (s *session) perform(ctx context.Context, step *plan.Step) error {
 	}
 	defer conn.Close()
 	sent := &statement{Step: step, Session: conn.ID, Before: before}
-	if err := s.checkpoint(ctx, &intent{Step: sent}, s.postingsBefore(step)); errors.Is(err, job.ErrRecycled) {
+	if err := s.checkpointWith(ctx, &intent{Step: sent}, s.postingsBefore(step)); errors.Is(err, job.ErrRecycled) {
 		return s.startOver(ctx, step)
 	} else if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (s *session) perform(ctx context.Context, step *plan.Step) error {
 
 	refusal := conn.Exec(ctx, step.SQL)
 	if refusal == nil && !step.Repeatable {
-		if after, err := s.print(ctx, step); err != nil {
+		if after, err := s.digest(ctx, step); err != nil {
 			return err
 		} else if after == before {
 			refusal = fmt.Errorf("the target has cancelled the statement %s", step.SQL)
@@ -111,24 +111,24 @@ func (s *session) startOver(ctx context.Context, step *plan.Step) error {
 		return err
 	}
 	fresh.state.RecopyFor(job.ForDrift, fresh.state.Tables[step.Number], "the recycler has taken its copy")
-	return cmp.Or(fresh.checkpoint(ctx, nil, store.Postings{}), errAgain)
+	return cmp.Or(fresh.checkpoint(ctx), errAgain)
 }
 
-// print waits for a step's table to be at rest, and sums it up.
-func (s *session) print(ctx context.Context, step *plan.Step) (string, error) {
+// digest waits for a step's table to be at rest, and sums it up.
+func (s *session) digest(ctx context.Context, step *plan.Step) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, alterTimeout)
 	defer cancel()
 	database := s.spec.Target.Database
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		info, err := s.target.Describe(ctx, database, step.On)
 		if info == nil || err != nil {
-			return step.Print(nil), err
+			return step.Digest(nil), err
 		}
 		if altering, err := s.target.Altering(ctx, database, step.On); err != nil {
 			return "", err
 		} else if !altering {
 			info, err = s.target.Describe(ctx, database, step.On)
-			return step.Print(info), err
+			return step.Digest(info), err
 		}
 		// A schema change waits for every load that was open when it began.
 		if err := cmp.Or(s.sweep(ctx), clock.Sleep(ctx, pause)); err != nil {
@@ -144,7 +144,7 @@ func (s *session) settleStatement(ctx context.Context, sent *statement) error {
 		return err
 	}
 	for deadline := time.Now().Add(lateStatementGrace); ; {
-		now, err := s.print(ctx, sent.Step)
+		now, err := s.digest(ctx, sent.Step)
 		if err != nil {
 			return err
 		} else if done := now != sent.Before && !sent.Repeatable; done || time.Now().After(deadline) {
@@ -184,7 +184,7 @@ func (s *session) conclude(ctx context.Context, step *plan.Step, done bool) erro
 	if done {
 		s.state.Done(step)
 	}
-	return s.checkpoint(ctx, nil, p)
+	return s.checkpointWith(ctx, nil, p)
 }
 
 // A catalog is the plan's view of the target, for one alignment.

@@ -12,7 +12,6 @@ import (
 	"github.com/dorisync/dorisync/internal/cdc/plan"
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
-	"github.com/dorisync/dorisync/internal/store"
 )
 
 // batchBytes bounds the rows that wait, and so those of the batch under way.
@@ -175,7 +174,7 @@ func (s *session) land(ctx context.Context, b *batch, err error) error {
 	s.landing = nil
 	if failed, ok := errors.AsType[tableError](err); ok && s.blame(s.state.Tables[failed.table], failed.into, failed.error) {
 		// The other tables' rows come again, from the last checkpoint.
-		return cmp.Or(s.checkpoint(ctx, nil, store.Postings{}), errAgain)
+		return cmp.Or(s.checkpoint(ctx), errAgain)
 	} else if err != nil {
 		return err
 	}

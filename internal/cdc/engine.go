@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/cdc/mysql"
+	"github.com/dorisync/dorisync/internal/cdc/plan"
 	"github.com/dorisync/dorisync/internal/cdc/postgres"
 	"github.com/dorisync/dorisync/internal/cdc/source"
 	"github.com/dorisync/dorisync/internal/doris"
@@ -54,7 +55,16 @@ func (e *Engine) target(at job.Endpoint) *doris.Cluster {
 	return doris.Open(e.secrets.Doris("target", at))
 }
 
-// MarkSynced has nothing to do: a CDC job's tables are ordinary ones all along.
+// stored reads a job's state, but for the items that start with skip.
+func (e *Engine) stored(ctx context.Context, j job.Job, skip string) (*plan.State, error) {
+	items, err := e.store.Items(ctx, j, skip)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Restore(j, items)
+}
+
+// MarkSynced only winds the job down: a CDC job's tables are ordinary ones all along.
 func (e *Engine) MarkSynced(ctx context.Context, j job.Job, _ bool) error {
 	e.WindDown(ctx, j, false)
 	return nil
@@ -89,6 +99,6 @@ func (e *Engine) Dismantle(ctx context.Context, j job.Job) error {
 				s.state.Halt(t, "the job is being deleted")
 			}
 		}
-		return s.checkpoint(ctx, nil, store.Postings{})
+		return s.checkpoint(ctx)
 	}))
 }

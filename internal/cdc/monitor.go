@@ -24,25 +24,25 @@ type monitor struct {
 	mu       sync.Mutex
 	position source.Position
 	time     time.Time
-	failures map[int64]job.Failure // of the job, and of its tables' copies
+	failures map[int64]job.Failure // by what has failed
 	waits    map[*job.Failure]bool
 }
 
 // fail extends a run of failures, and reports whether err is worth an event.
-func (m *monitor) fail(table int64, err error) (_ job.Failure, news bool) {
+func (m *monitor) fail(what int64, err error) (_ job.Failure, news bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.failures == nil {
 		m.failures = map[int64]job.Failure{}
 	}
-	m.failures[table], news = m.failures[table].Then(err, m.calls.Began(err))
-	return m.failures[table], news
+	m.failures[what], news = m.failures[what].Then(err, m.calls.Began(err))
+	return m.failures[what], news
 }
 
-func (m *monitor) succeed(table int64) {
+func (m *monitor) succeed(what int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.failures, table)
+	delete(m.failures, what)
 }
 
 // wait starts the clock on something that holds the job up.

@@ -151,7 +151,7 @@ func (p *preflight) halts(ctx context.Context, objects map[string]doris.ObjectKi
 
 // listedTarget is a plan.Target that asks only about the tables which are there.
 type listedTarget struct {
-	ctx      context.Context //nolint:containedctx // it lives for one call
+	ctx      context.Context
 	cluster  *doris.Cluster
 	database string
 	objects  map[string]doris.ObjectKind

@@ -21,7 +21,7 @@ func (s *session) prepare(ctx context.Context) error {
 	}
 	s.state.Obey()
 	loads := s.entry(job.EntryTransactions, labelPrefix(s.job.ID)+"*", place{})
-	if err := s.checkpoint(ctx, nil, store.Postings{Enter: []job.Entry{loads}}); err != nil {
+	if err := s.checkpointWith(ctx, nil, store.Postings{Enter: []job.Entry{loads}}); err != nil {
 		return err
 	}
 	if !s.state.Begun {
@@ -63,7 +63,7 @@ func (s *session) begin(ctx context.Context) (err error) {
 	}
 	s.state.Begin(start, at, tables)
 	s.nextSurvey = time.Now().Add(s.spec.ReconcileInterval)
-	return s.checkpoint(ctx, nil, store.Postings{})
+	return s.checkpoint(ctx)
 }
 
 // disown is for a worker that was frozen while its job was deleted. It may have made the slot since.

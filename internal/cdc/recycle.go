@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
@@ -28,27 +26,6 @@ func (w *Worker) entry(kind job.EntryKind, key string, p place) job.Entry {
 	p.Target = w.spec.Target
 	e.Where, _ = json.Marshal(p) // it is plain data
 	return e
-}
-
-// sweep aborts the job's open loads that nobody will commit: those of earlier sessions and
-// workers, and of chunks that were given up. No batch is under way.
-func (s *session) sweep(ctx context.Context) error {
-	s.nextSweep = time.Now().Add(sweepEvery)
-	return abortLoads(ctx, s.target, s.spec.Target.Database, labelPrefix(s.job.ID), func(label string) bool {
-		return epochOf(label) > s.job.Epoch || slices.ContainsFunc(s.copying, func(l *lane) bool {
-			return slices.ContainsFunc(l.copier.chunks, func(c *chunk) bool { return c.label == label })
-		})
-	})
-}
-
-func abortLoads(ctx context.Context, target *doris.Cluster, database, prefix string, spare func(label string) bool) error {
-	open, err := target.OpenLoads(ctx, database, prefix)
-	for id, label := range open {
-		if err == nil && !spare(label) {
-			err = target.AbortLoad(ctx, database, id)
-		}
-	}
-	return err
 }
 
 func dropTable(ctx context.Context, target *doris.Cluster, database, name string) error {

@@ -134,5 +134,26 @@ func (s *session) settleBatch(ctx context.Context, b *batch) error {
 		}
 	}
 	s.state.Note("replay", nil, "the last batch is loaded again: %v", err)
-	return s.checkpoint(ctx, nil, store.Postings{})
+	return s.checkpoint(ctx)
+}
+
+// sweep aborts the job's open loads that nobody will commit: those of earlier sessions and
+// workers, and of chunks that were given up. No batch is under way.
+func (s *session) sweep(ctx context.Context) error {
+	s.nextSweep = time.Now().Add(sweepEvery)
+	return abortLoads(ctx, s.target, s.spec.Target.Database, labelPrefix(s.job.ID), func(label string) bool {
+		return epochOf(label) > s.job.Epoch || slices.ContainsFunc(s.copying, func(l *lane) bool {
+			return slices.ContainsFunc(l.copier.chunks, func(c *chunk) bool { return c.label == label })
+		})
+	})
+}
+
+func abortLoads(ctx context.Context, target *doris.Cluster, database, prefix string, spare func(label string) bool) error {
+	open, err := target.OpenLoads(ctx, database, prefix)
+	for id, label := range open {
+		if err == nil && !spare(label) {
+			err = target.AbortLoad(ctx, database, id)
+		}
+	}
+	return err
 }

@@ -198,12 +198,31 @@ func (s *session) rest(ctx context.Context) error {
 	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDownTimeout)
 	defer cancel()
 	s.state.Progress = s.progress()
-	return errors.Join(context.Cause(ctx), s.checkpoint(lasting, nil, store.Postings{}))
+	return errors.Join(context.Cause(ctx), s.checkpoint(lasting))
 }
 
-// checkpoint stores what has changed in the state, and an intent or none, atomically.
+// alter sends all rows so far, changes the state, and has Doris follow it. The change and the
+// position are stored together.
+func (s *session) alter(ctx context.Context, change func()) error {
+	if err := s.drain(ctx); err != nil {
+		return err
+	}
+	change()
+	s.state.Progress = s.progress()
+	if err := s.checkpoint(ctx); err != nil {
+		return err
+	}
+	return s.align(ctx)
+}
+
+// checkpoint stores what has changed in the state, and closes any intent.
 // No batch is under way, and the tables that have changed have no rows left to send.
-func (s *session) checkpoint(ctx context.Context, next *intent, ledger store.Postings) error {
+func (s *session) checkpoint(ctx context.Context) error {
+	return s.checkpointWith(ctx, nil, store.Postings{})
+}
+
+// checkpointWith also stores the next intent, if any, and postings to the ledger, all atomically.
+func (s *session) checkpointWith(ctx context.Context, next *intent, ledger store.Postings) error {
 	journal := s.state.Changes()
 	if journal.Items[intentItem] = nil; next != nil {
 		journal.Items[intentItem] = next

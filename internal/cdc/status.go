@@ -16,11 +16,7 @@ import (
 
 // Status tells how a job is doing, without asking either side. live is its worker's report.
 func (e *Engine) Status(ctx context.Context, j job.Job, live job.Report) (job.Status, error) {
-	items, err := e.store.Items(ctx, j, intentItem)
-	if err != nil {
-		return job.Status{}, err
-	}
-	state, err := plan.Restore(j, items)
+	state, err := e.stored(ctx, j, intentItem)
 	if err != nil {
 		return job.Status{}, err
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/dorisync/dorisync/internal/cdc/plan"
 	"github.com/dorisync/dorisync/internal/cdc/source"
 	"github.com/dorisync/dorisync/internal/job"
-	"github.com/dorisync/dorisync/internal/store"
 )
 
 // A cursor is how far the session has taken the log from its reader.
@@ -100,7 +99,7 @@ func (s *session) claimReader(ctx context.Context) (err error) {
 	}
 	s.state.Reader = s.reader.id
 	s.state.Readers++
-	return s.checkpoint(ctx, nil, store.Postings{})
+	return s.checkpoint(ctx)
 }
 
 // settings stands for all that shapes a reader, but for its position.
@@ -204,18 +203,4 @@ func (s *session) write(ctx context.Context, l *lane, e *source.Event) error {
 		return s.alter(ctx, func() { s.blame(l.table, "", err) })
 	}
 	return nil
-}
-
-// alter sends all rows so far, changes the state, and has Doris follow it. The change and the
-// position are stored together.
-func (s *session) alter(ctx context.Context, change func()) error {
-	if err := s.drain(ctx); err != nil {
-		return err
-	}
-	change()
-	s.state.Progress = s.progress()
-	if err := s.checkpoint(ctx, nil, store.Postings{}); err != nil {
-		return err
-	}
-	return s.align(ctx)
 }

@@ -64,7 +64,7 @@ func (c *comparer) Close() {
 }
 
 func (c *comparer) Units(ctx context.Context, request job.VerifyRequest) (units []verify.Unit, err error) {
-	state, err := c.load(ctx, intentItem)
+	state, err := c.engine.stored(ctx, c.job, intentItem)
 	if err != nil {
 		return nil, err
 	} else if !state.Begun {

@@ -22,18 +22,9 @@ const (
 
 var errAltered = errors.New("the table is being altered")
 
-// load reads the job's state, but for the items that start with skip.
-func (c *comparer) load(ctx context.Context, skip string) (*plan.State, error) {
-	items, err := c.engine.store.Items(ctx, c.job, skip)
-	if err != nil {
-		return nil, err
-	}
-	return plan.Restore(c.job, items)
-}
-
 // reload returns a table as the job has it now, if that can be compared.
 func (c *comparer) reload(ctx context.Context, was *plan.Table) (*plan.Table, error) {
-	state, err := c.load(ctx, plan.TableItems)
+	state, err := c.engine.stored(ctx, c.job, plan.TableItems)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +33,7 @@ func (c *comparer) reload(ctx context.Context, was *plan.Table) (*plan.Table, er
 		return nil, err
 	} else if err := unready(t); err != nil {
 		return nil, err
-	} else if !state.InLine(t) {
+	} else if state.OutOfLine(t) {
 		return nil, errAltered
 	}
 	return t, nil
@@ -84,7 +75,7 @@ func (c *comparer) catchUp(ctx context.Context, meanwhile func() error) error {
 		return err
 	}
 	for deadline := time.Now().Add(verifyPatience + 2*c.spec.CDC.BatchInterval); ; {
-		switch state, err := c.load(ctx, plan.TableItems); {
+		switch state, err := c.engine.stored(ctx, c.job, plan.TableItems); {
 		case err != nil:
 			return err
 		case !state.Begun:
@@ -168,7 +159,7 @@ func (s *sides) Settled(ctx context.Context) (bool, error) {
 	if err := s.engine.store.Item(ctx, s.job, intentItem, &open); err != nil {
 		return false, err
 	}
-	state, err := s.load(ctx, plan.TableItems)
+	state, err := s.engine.stored(ctx, s.job, plan.TableItems)
 	if err != nil {
 		return false, err
 	}

@@ -79,8 +79,8 @@ func with(t *Table, i int, c Column) []Column {
 	return columns
 }
 
-// note changes what the job knows of a column, where Doris has nothing to do.
-func (s *State) note(t *Table, i int, c Column) {
+// amend changes what the job knows of a column, where Doris has nothing to do.
+func (s *State) amend(t *Table, i int, c Column) {
 	*t = *s.alterStep(t, "", with(t, i, c)).After
 	s.touch(t)
 }
@@ -92,7 +92,7 @@ func (s *State) dropColumn(t *Table, i int) *Step {
 		return s.alterStep(t, "DROP COLUMN "+doris.Name(c.Name), slices.Delete(slices.Clone(columns), i, i+1))
 	}
 	c.ID = 0
-	s.note(t, i, c)
+	s.amend(t, i, c)
 	s.Note("drop", t, "column %s is gone from the source, and is kept in table %s", c.Name, t.Live.Name)
 	return nil
 }
@@ -142,7 +142,7 @@ func (s *State) retype(t *Table, i int, want Column) *Step {
 	respelled := c.Type.IsText() && !alike
 	switch {
 	case !respelled && holds(c.Type, want.Type):
-		s.note(t, i, c)
+		s.amend(t, i, c)
 	case !respelled && holds(want.Type, c.Type):
 		c.Type = want.Type
 		return s.alterStep(t, "MODIFY COLUMN "+c.definition(true), with(t, i, c))

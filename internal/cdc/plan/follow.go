@@ -79,7 +79,7 @@ func (s *State) apply(c source.Change) {
 		}
 		return
 	}
-	t := s.find(func(t *Table) bool { return t.followed() && t.Source.ID == c.Old.ID })
+	t := s.find(func(t *Table) bool { return t.Followed() && t.Source.ID == c.Old.ID })
 	switch {
 	case t == nil:
 		s.Surveyed = ""
@@ -214,7 +214,7 @@ func columnOf(t *source.Table, id int) (source.Column, bool) {
 func (s *State) Obey() {
 	for _, t := range s.Sorted() {
 		switch {
-		case !t.followed():
+		case !t.Followed():
 		case !s.spec.Selects(t.Source.Name):
 			t.Lost = false
 			s.stop(t, job.TableNotReplicated, "the job no longer selects it")
@@ -234,7 +234,7 @@ func (s *State) obey(order job.Order) {
 	const cause = "the operator ordered it"
 	for _, t := range s.Sorted() {
 		switch {
-		case !t.followed():
+		case !t.Followed():
 		case order.Kind == job.CopyAll:
 			s.Lose(t, cause)
 		case order.Kind == job.RetryCopy && t.State == job.TableHalted,

@@ -38,7 +38,7 @@ func (s *State) next(t *Table, target Target) (*Step, error) {
 	switch {
 	case s.Tables[t.Number] != t:
 		return nil, nil
-	case !t.followed() && t.Live == nil:
+	case !t.Followed() && t.Live == nil:
 		s.forget(t)
 		return nil, nil
 	case t.State == job.TableGone && !s.keepsDropped():
@@ -69,7 +69,7 @@ func (s *State) next(t *Table, target Target) (*Step, error) {
 func (s *State) place(t *Table, columns []Column, target Target) (*Step, error) {
 	name := s.targetName(t)
 	if holder := s.holder(name); holder != nil {
-		if holder.followed() && !holder.Lost && s.targetName(holder) == name {
+		if holder.Followed() && !holder.Lost && s.targetName(holder) == name {
 			s.Halt(t, "table %s goes to the target table %s already; give one of them another target name", holder.Source.Name, name)
 			return nil, nil
 		}
@@ -111,7 +111,7 @@ func (s *State) rename(t *Table, to string) *Step {
 // makeWay has a table give up its name.
 func (s *State) makeWay(t *Table) (step *Step) {
 	switch was := t.Live.Name; {
-	case t.followed():
+	case t.Followed():
 		return s.rename(t, s.asideName(was, "moved"))
 	case t.State == job.TableGone && !s.keepsDropped():
 		name := s.ownName("kept")

@@ -145,6 +145,9 @@ func (s *State) Reach(c Checkpoint) {
 	}
 }
 
+// Item is the name under which the table is stored.
+func (t *Table) Item() string { return tableItem(t.Number) }
+
 func tableItem(number int64) string { return TableItems + strconv.FormatInt(number, 10) }
 
 // Note adds an event. t may be nil.
@@ -177,7 +180,7 @@ func (s *State) find(match func(*Table) bool) (found *Table) {
 func (s *State) Known() []*source.Table {
 	known := slices.Clone(s.shadows)
 	for _, t := range s.Sorted() {
-		if t.followed() && !t.Lost {
+		if t.Followed() && !t.Lost {
 			known = append(known, t.Source)
 		}
 	}

@@ -52,7 +52,7 @@ func (s *State) health(status job.Status) job.Health {
 		return job.HealthStalled
 	case status.Progress.InFullCopy:
 		return job.HealthCopying
-	case s.ordered(job.CopyTable) || s.ordered(job.RetryCopy) || s.OwesSurvey() || status.Has(job.TableRepairing) || s.find(s.outOfLine) != nil:
+	case s.ordered(job.CopyTable) || s.ordered(job.RetryCopy) || s.OwesSurvey() || status.Has(job.TableRepairing) || s.find(s.OutOfLine) != nil:
 		return job.HealthRepairing
 	case status.Has(job.TableHalted):
 		return job.HealthDegraded
@@ -62,10 +62,10 @@ func (s *State) health(status job.Status) job.Health {
 	return job.HealthStreaming
 }
 
-// outOfLine reports whether a statement is owed for a table, or the spec has changed under it.
-func (s *State) outOfLine(t *Table) bool {
+// OutOfLine reports whether a statement is owed for a table, or the spec has changed under it.
+func (s *State) OutOfLine(t *Table) bool {
 	switch {
-	case !t.followed():
+	case !t.Followed():
 		return t.State == job.TableGone && !s.keepsDropped()
 	case t.Options != s.options(t.Source.Name):
 		return true

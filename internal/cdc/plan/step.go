@@ -15,7 +15,7 @@ type Step struct {
 	Number int64  `json:"number"` // of its table
 	// After is the table once the statement has taken effect, or nil to forget it.
 	After *Table `json:"after"`
-	// On is the Doris table that the statement acts on. Its Print changes with the effect,
+	// On is the Doris table that the statement acts on. Its Digest changes with the effect,
 	// unless the statement is Repeatable.
 	On         string `json:"on"`
 	Repeatable bool   `json:"repeatable,omitempty"`
@@ -38,8 +38,8 @@ type Retired struct {
 	Cause string `json:"cause"`
 }
 
-// Print sums up what a step can change of its table, which is nil if it does not exist.
-func (step *Step) Print(info *doris.TableInfo) string {
+// Digest sums up what a step can change of its table, which is nil if it does not exist.
+func (step *Step) Digest(info *doris.TableInfo) string {
 	if info == nil {
 		return "none"
 	}
@@ -68,7 +68,7 @@ func (s *State) Done(step *Step) {
 // Refused notes that Doris will not take a step.
 func (s *State) Refused(step *Step, why error) {
 	switch t := s.Tables[step.Number]; {
-	case !t.followed():
+	case !t.Followed():
 		s.Note("warning", t, "table %s stays as it is, and is no longer the job's: %v", step.On, why)
 		s.forget(t)
 	case !t.Flowing(): // it was to make way, and is copied anew in any case

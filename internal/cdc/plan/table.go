@@ -78,13 +78,13 @@ func (h Held) keeps() bool {
 	return slices.ContainsFunc(h.Columns, func(c Column) bool { return c.ID == 0 })
 }
 
-// followed reports whether the job still tracks the table's definition.
-func (t *Table) followed() bool {
+// Followed reports whether the job still tracks the table's definition.
+func (t *Table) Followed() bool {
 	return t.State != job.TableGone && t.State != job.TableNotReplicated
 }
 
 // Flowing reports whether the table takes rows.
-func (t *Table) Flowing() bool { return t.followed() && !t.Lost && t.State != job.TableHalted }
+func (t *Table) Flowing() bool { return t.Followed() && !t.Lost && t.State != job.TableHalted }
 
 // Written returns the Doris table that rows go to.
 func (t *Table) Written() *Held {

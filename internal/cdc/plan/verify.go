@@ -3,18 +3,10 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dorisync/dorisync/internal/doris"
 )
-
-// Item is the name under which the table is stored.
-func (t *Table) Item() string { return tableItem(t.Number) }
-
-// Followed reports whether the table is one of the job's on the source.
-func (t *Table) Followed() bool { return t.followed() }
-
-// InLine reports whether Doris has done all that the log has said of a table's definition.
-func (s *State) InLine(t *Table) bool { return !s.outOfLine(t) }
 
 // Discrepancies returns how Doris's table is not what the job has made. info is nil if there
 // is none. A column that someone has added or widened changes no value of the job's.
@@ -34,7 +26,7 @@ func (h Held) Discrepancies(info *doris.TableInfo) (found []string) {
 		}
 	}
 	for _, c := range h.Columns {
-		if c.ID != 0 && !slices.ContainsFunc(info.Columns, func(theirs doris.ColumnInfo) bool { return columnNamed([]Column{c}, theirs.Name) == 0 }) {
+		if c.ID != 0 && !slices.ContainsFunc(info.Columns, func(theirs doris.ColumnInfo) bool { return strings.EqualFold(c.Name, theirs.Name) }) {
 			found = append(found, "the target lacks the column "+c.Name)
 		}
 	}
