@@ -167,7 +167,7 @@ func (h Handback) giveBack(ctx context.Context, j job.Job, r *record, o *Outcome
 		o.Done, err = r.rewrite(j, spec, b)
 	}
 	if err != nil {
-		return errors.Join(err, h.keep(context.WithoutCancel(ctx), j, r))
+		return errors.Join(err, h.undoStop(context.WithoutCancel(ctx), j, r))
 	}
 	return h.handOver(ctx, j, r, o)
 }
@@ -207,8 +207,8 @@ func (h Handback) stop(ctx context.Context, j job.Job, r *record) (job.Job, erro
 	return stopped, err
 }
 
-// keep undoes stop.
-func (h Handback) keep(ctx context.Context, j job.Job, r *record) error {
+// undoStop is for a job that stays with dorisync after all.
+func (h Handback) undoStop(ctx context.Context, j job.Job, r *record) error {
 	j.Paused = j.Paused && r.claim.paused
 	if _, err := h.From.Claim(ctx, j); err != nil {
 		return err
