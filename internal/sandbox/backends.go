@@ -5,14 +5,12 @@ import (
 	"database/sql"
 	"fmt"
 	"net"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
-
 	"github.com/dorisync/dorisync/internal/sandbox/agent"
 	"github.com/dorisync/dorisync/internal/sandbox/be"
+	"github.com/dorisync/dorisync/internal/sandbox/compare"
 )
 
 const (
@@ -102,59 +100,25 @@ func (c *Cluster) checkBackends(ctx context.Context, db *sql.DB) error {
 
 // usableBackends tells, by heartbeat address, whether each BE is alive and has reported a disk.
 func usableBackends(ctx context.Context, db *sql.DB) (map[string]bool, error) {
-	rows, err := readRows(ctx, db, "SHOW BACKENDS")
+	rows, err := compare.Query(ctx, db, "SHOW BACKENDS")
 	usable := map[string]bool{}
 	for _, row := range rows {
-		hasDisk := !strings.HasPrefix(row["TotalCapacity"], "0")
-		usable[net.JoinHostPort(row["Host"], row["HeartbeatPort"])] = hasDisk && row["Alive"] == "true"
+		hasDisk := !strings.HasPrefix(row.Get("TotalCapacity"), "0")
+		usable[net.JoinHostPort(row.Get("Host"), row.Get("HeartbeatPort"))] = hasDisk && row.Get("Alive") == "true"
 	}
 	return usable, err
 }
 
 // query runs a statement on the master.
-func (c *Cluster) query(ctx context.Context, statement string) ([]map[string]string, error) {
+func (c *Cluster) query(ctx context.Context, statement string) ([]compare.Record, error) {
 	db, err := c.Frontends()[c.Master()].open()
 	if err != nil {
 		return nil, err
 	}
 	defer db.Close()
-	return readRows(ctx, db, statement)
-}
-
-func readRows(ctx context.Context, db *sql.DB, statement string) (all []map[string]string, err error) {
-	rows, err := db.QueryContext(ctx, statement)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	names, err := rows.Columns()
-	if err != nil {
-		return nil, err
-	}
-	cells := make([]any, len(names))
-	for i := range cells {
-		cells[i] = new(sql.NullString)
-	}
-	for rows.Next() {
-		if err := rows.Scan(cells...); err != nil {
-			return nil, err
-		}
-		row := map[string]string{}
-		for i, name := range names {
-			row[name] = cells[i].(*sql.NullString).String
-		}
-		all = append(all, row)
-	}
-	return all, rows.Err()
+	return compare.Query(ctx, db, statement)
 }
 
 func (f Frontend) open() (*sql.DB, error) {
-	config := mysql.NewConfig()
-	config.User, config.Net, config.Addr = "root", "tcp", net.JoinHostPort(f.Host, strconv.Itoa(f.QueryPort))
-	config.Logger = &mysql.NopLogger{}
-	connector, err := mysql.NewConnector(config)
-	if err != nil {
-		return nil, err
-	}
-	return sql.OpenDB(connector), nil
+	return compare.Address{Host: f.Host, QueryPort: f.QueryPort}.SQL("", nil)
 }

@@ -11,27 +11,28 @@ import (
 	"strings"
 
 	"github.com/dorisync/dorisync/internal/sandbox/be"
+	"github.com/dorisync/dorisync/internal/sandbox/compare"
 )
 
 // ForgetLoads makes the master forget a database's finished transactions and their labels,
 // as it does by itself after 12 hours or 2,000 loads. It keeps those that are not visible yet.
 func (c *Cluster) ForgetLoads(ctx context.Context, database string) error {
-	_, err := c.query(ctx, "CLEAN LABEL FROM "+quote(database))
+	_, err := c.query(ctx, "CLEAN LABEL FROM "+compare.Quote(database))
 	return err
 }
 
 // ExpireLoads aborts a database's precommitted loads, as the master does by itself after an
 // hour, and returns how many there were.
 func (c *Cluster) ExpireLoads(ctx context.Context, database string) (n int, err error) {
-	txns, err := c.query(ctx, "SHOW TRANSACTION FROM "+quote(database)+" WHERE label LIKE '%'")
+	txns, err := c.query(ctx, "SHOW TRANSACTION FROM "+compare.Quote(database)+" WHERE label LIKE '%'")
 	if err != nil {
 		return 0, err
 	}
 	for _, txn := range txns {
-		if txn["TransactionStatus"] != "PRECOMMITTED" {
+		if txn.Get("TransactionStatus") != "PRECOMMITTED" {
 			continue
 		}
-		aborted, err := c.abortLoad(ctx, database, txn["TransactionId"])
+		aborted, err := c.abortLoad(ctx, database, txn.Get("TransactionId"))
 		if err != nil {
 			return n, err
 		} else if aborted {
@@ -70,5 +71,3 @@ func (c *Cluster) abortLoad(ctx context.Context, database, id string) (bool, err
 	}
 	return reply.Status == "Success", nil
 }
-
-func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }

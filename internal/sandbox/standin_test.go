@@ -152,7 +152,7 @@ func TestAddedReplicaKnowsItsPartition(t *testing.T) {
 		ALTER TABLE d.t SET ("replication_num" = "2")`)
 	partitions, err := c.query(t.Context(), "SHOW PARTITIONS FROM d.t")
 	must(t, err)
-	id, err := strconv.ParseInt(partitions[0]["PartitionId"], 10, 64)
+	id, err := strconv.ParseInt(partitions[0].Get("PartitionId"), 10, 64)
 	must(t, err)
 	replicas := func(scope agent.Scope) (n int) {
 		for _, b := range c.Backends() {

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -35,12 +36,7 @@ func (a Address) SQL(database string, variables map[string]string) (*sql.DB, err
 	return sql.OpenDB(connector), nil
 }
 
-func (a Address) user() string {
-	if a.User == "" {
-		return "root"
-	}
-	return a.User
-}
+func (a Address) user() string { return cmp.Or(a.User, "root") }
 
 // Cluster reads one Doris cluster.
 type Cluster struct {
