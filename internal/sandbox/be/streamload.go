@@ -81,8 +81,7 @@ func (p *process) serveStreamLoad(w http.ResponseWriter, r *http.Request) {
 	stop()
 	if err == nil {
 		p.mayLoseReply(agent.LoadReply, l.scope())
-	}
-	if err != nil {
+	} else {
 		outcomes := map[wire.Code]string{wire.PublishTimeout: "Publish Timeout", wire.LabelAlreadyExists: "Label Already Exists"}
 		l.reply.Status, l.reply.Message = cmp.Or(outcomes[statusOf(err).Code], "Fail"), tagged(err)
 	}

@@ -76,7 +76,7 @@ func (s *stmt) backupSources(db *database) ([]*syntax.Source, error) {
 	if aliased := catalog.Find(sources, func(source *syntax.Source) bool { return source.Alias != "" }); aliased != nil {
 		return nil, refuse("Can not set alias for table in Backup Command: %s", describeSource(db.Name, aliased))
 	}
-	if s.All || len(sources) == 0 {
+	if s.Exclude || len(sources) == 0 {
 		sources = nil
 		for _, name := range catalog.HashOrder(slices.Values(tableNames(db.Tables()))) {
 			if !slices.ContainsFunc(s.Sources, func(excluded *syntax.Source) bool { return excluded.Table == name }) {

@@ -128,7 +128,8 @@ func (c *Cluster) Close() error {
 	return nil
 }
 
-func (c *Cluster) old() bool { return c.config.Version != "" }
+// old reports whether the cluster acts as Doris 2.1 or 3.0.
+func (c *Cluster) old() bool { return c.release() != catalog.Current }
 
 func (c *Cluster) nextID() int64 {
 	c.lastID++

@@ -78,7 +78,7 @@ func (s *stmt) renameDatabase() error {
 // setQuota heeds only the transaction quota, since the sandbox's data takes no room.
 func (s *stmt) setQuota() error {
 	db, err := s.database(s.DB)
-	if err != nil || !s.All {
+	if err != nil || !s.TxnQuota {
 		return err
 	}
 	quota, err := strconv.Atoi(s.Arg)

@@ -33,7 +33,7 @@ type explicitTxn struct {
 	inserted map[*catalog.Table]bool
 }
 
-func (c *Cluster) hasSubTxns() bool { return c.config.Version != "2.1" }
+func (c *Cluster) hasSubTxns() bool { return c.release() != catalog.Release21 }
 
 func (s *stmt) beginExplicit() error {
 	if s.explicit == nil {

@@ -135,7 +135,7 @@ func (c *Cluster) dropPartition(db *database, t *catalog.Table, p *catalog.Parti
 	if force {
 		sql, recycleTime = sql+" FORCE", -1
 	}
-	if p.Visible > 1 && !p.Temp {
+	if loaded(p) && !p.Temp {
 		t.Touch(time.Now())
 		version = t.Version
 	}
@@ -180,12 +180,9 @@ func (c *Cluster) replacePartitions(db *database, t *catalog.Table, old, temps [
 	if err := t.CheckReplacement(old, temps, strict); err != nil {
 		return err
 	}
-	names := func(parts []*catalog.Partition) []string {
-		return catalog.Map(parts, func(p *catalog.Partition) string { return p.Name })
-	}
 	t.Touch(time.Now())
 	payload := fields{
-		"dbId": db.ID, "dbName": db.Name, "tblId": t.ID, "tblName": t.Name, "partitions": names(old), "tempPartitions": names(temps),
+		"dbId": db.ID, "dbName": db.Name, "tblId": t.ID, "tblName": t.Name, "partitions": partitionNames(old), "tempPartitions": partitionNames(temps),
 		"strictRange": strict, "useTempPartitionName": keepNames, "force": clause.Force, "partitionIds": partitionIDs(old),
 		"version": t.Version, "versionTime": t.VersionTime.UnixMilli(),
 	}

@@ -106,6 +106,10 @@ func partitionIDs(parts []*catalog.Partition) []int64 {
 	return catalog.Map(parts, func(p *catalog.Partition) int64 { return p.ID })
 }
 
+func partitionNames(parts []*catalog.Partition) []string {
+	return catalog.Map(parts, func(p *catalog.Partition) string { return p.Name })
+}
+
 // renamed is the payload that renames share, with the given keys filled in.
 func renamed(db *database, t *catalog.Table, own fields) fields {
 	payload := fields{"db": db.ID, "tb": t.ID, "ind": -1, "p": -1, "nT": "", "oT": "", "nR": "", "oR": "", "nP": "", "oP": ""}

@@ -1,6 +1,7 @@
 package fe
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -62,12 +63,7 @@ func (c *Cluster) reclaim(r *recycled) {
 }
 
 // recoveredName is the name after AS, or else the old one.
-func (s *stmt) recoveredName() string {
-	if s.Arg != "" {
-		return s.Arg
-	}
-	return s.Names[0]
-}
+func (s *stmt) recoveredName() string { return cmp.Or(s.Arg, s.Names[0]) }
 
 func (s *stmt) recoverDatabase() error {
 	r := s.findRecycled("Database", func(*recycled) bool { return true })

@@ -120,7 +120,11 @@ func (j *restoreJob) checkTargets() error {
 // makeRoom has each replica make the snapshot that it will download into.
 func (j *restoreJob) makeRoom(ctx context.Context) (transfers []transfer, err error) {
 	tasks := j.cluster.newBatch()
-	for _, f := range catalog.Filter(j.fillings, func(filling) bool { return j.info.Content != contentMetadata }) {
+	fillings := j.fillings
+	if j.info.Content == contentMetadata {
+		fillings = nil
+	}
+	for _, f := range fillings {
 		for ix, from := range f.indexes {
 			for bucket, tablet := range f.partition.Tablets[ix.ID] {
 				for _, r := range tablet.Replicas {
@@ -277,7 +281,7 @@ func (j *restoreJob) unclaim() {
 		if t == nil {
 			continue
 		}
-		if t.InAtomicRestore = false; t.State == catalog.InRestore || t.State == inRestoreWithLoad {
+		if t.InAtomicRestore = false; t.State == catalog.InRestore || t.State == catalog.InRestoreWithLoad {
 			t.State = catalog.Normal
 		}
 		for _, p := range t.Partitions {

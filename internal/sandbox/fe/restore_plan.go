@@ -7,9 +7,6 @@ import (
 	"github.com/dorisync/dorisync/internal/sandbox/fe/catalog"
 )
 
-// inRestoreWithLoad is the state of a new table of a restore with allow_load.
-const inRestoreWithLoad catalog.TableState = "RESTORE_WITH_LOAD"
-
 // A filling is a partition of the target, and the snapshot's that it is filled from.
 type filling struct {
 	table     *catalog.Table
@@ -103,7 +100,7 @@ func (j *restoreJob) checkAlike(local, source *catalog.Table) error {
 		return refuse("Table's partition type is different. local table: %s, local type: %s, another table: %s, another type: %s",
 			local.Name, local.Partitioning.Kind, source.Name, source.Partitioning.Kind)
 	}
-	shared := catalog.Filter(catalog.Map(source.Partitions, func(p *catalog.Partition) string { return p.Name }), local.HasPartitionName)
+	shared := catalog.Filter(partitionNames(source.Partitions), local.HasPartitionName)
 	if local.Signature(shared) != source.Signature(shared) {
 		return refuse("Table %s already exist but with different schema", local.Name)
 	}
@@ -163,7 +160,7 @@ func (j *restoreJob) planNewTable(t, replaced *catalog.Table) error {
 	c := j.cluster
 	t.Partitions, t.ID, t.Version, t.State = j.listed(t), c.nextID(), 1, catalog.InRestore
 	if j.allowLoad {
-		t.State = inRestoreWithLoad
+		t.State = catalog.InRestoreWithLoad
 	}
 	for _, ix := range t.Indexes {
 		ix.ID, ix.Query = c.nextID(), strings.ReplaceAll(ix.Query, j.info.Database, j.db.Name)

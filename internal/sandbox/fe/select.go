@@ -132,11 +132,11 @@ func (s *stmt) scan(db *database, t *catalog.Table, source *syntax.Source) (*que
 // trustedKey is the key that the optimizer's rule ELIMINATE_GROUP_BY goes by, or nil.
 func (s *stmt) trustedKey(ix *catalog.Index) []string {
 	disabled := strings.Split(strings.ReplaceAll(s.variables["disable_nereids_rules"], " ", ""), ",")
-	keys := catalog.Filter(ix.Columns, func(c catalog.Column) bool { return c.Key })
+	keys := ix.Columns.Keys()
 	if ix.Keys != catalog.UniqueKeys || catalog.HasName(disabled, "ELIMINATE_GROUP_BY") || slices.ContainsFunc(keys, func(c catalog.Column) bool { return c.Nullable }) {
 		return nil
 	}
-	return catalog.Map(keys, func(c catalog.Column) string { return c.Name })
+	return keys.Names()
 }
 
 // planReads picks a replica of each tablet, or of those listed. It passes over partitions that were never loaded.

@@ -177,7 +177,7 @@ func (s *stmt) kill() error {
 		return refuse("Unknown thread id: %s", s.Arg)
 	case victim.account.Name != s.account.Name && !s.account.may(privAdmin, "", ""):
 		return refuse("You are not owner of thread or query: %s", s.Arg)
-	case s.All:
+	case !s.OnlyQuery:
 		delete(s.sessions, victim.id)
 		_ = victim.socket.Close()
 	}

@@ -89,7 +89,7 @@ func (s *stmt) createLike(db *database) error {
 	def := *parsed[0].Table
 	def.Name, def.Temporary = s.Table.Name, s.Table.Temporary
 	for _, ix := range model.Ready()[1:] {
-		if s.All {
+		if s.WithRollup {
 			def.Rollups = append(def.Rollups, catalog.RollupDef{Name: ix.Name, Columns: ix.Columns.Visible().Names()})
 		}
 	}
@@ -224,7 +224,7 @@ func (s *stmt) truncate() error {
 		tail = "PARTITIONS (" + strings.Join(names, ", ") + ")"
 	}
 	if s.Force && !s.old() {
-		if old, tail = catalog.Filter(old, func(p *catalog.Partition) bool { return p.Visible > 1 }), tail+" FORCE"; len(old) == 0 {
+		if old, tail = catalog.Filter(old, loaded), tail+" FORCE"; len(old) == 0 {
 			return nil
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,9 +11,6 @@ import (
 	"strconv"
 	"time"
 )
-
-// ErrRefused marks an error that the replicator itself gave as its answer.
-var ErrRefused = errors.New("refused")
 
 // Job is a job of a replicator that takes ccr-syncer's routes.
 type Job struct {
@@ -87,7 +83,7 @@ func (j Job) post(ctx context.Context, route string, request map[string]any) (r 
 		err = send(ctx, http.MethodPost, "http://"+j.Daemon+route, body, &r)
 	}
 	if err == nil && !r.Success {
-		err = fmt.Errorf("%s %w: %s", route, ErrRefused, r.Message)
+		err = fmt.Errorf("%s refused: %s", route, r.Message)
 	}
 	return r, err
 }

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/dorisync/dorisync/internal/sandbox"
 	"github.com/dorisync/dorisync/internal/sandbox/compare"
@@ -94,8 +95,8 @@ func (p *Pair) Compare(ctx context.Context) (compare.Report, error) {
 
 // Close stops both clusters and discards their data.
 func (p *Pair) Close() (err error) {
-	for i := range p.closers {
-		err = errors.Join(err, p.closers[len(p.closers)-1-i]())
+	for _, closer := range slices.Backward(p.closers) {
+		err = errors.Join(err, closer())
 	}
 	return err
 }

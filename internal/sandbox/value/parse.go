@@ -24,9 +24,9 @@ func (t Type) Parse(text string) (Value, error) {
 	case !ok:
 		return Null, fmt.Errorf("%.64q is not a valid %s", text, t.Kind)
 	case (t.Kind == Char || t.Kind == Varchar) && t.Len > 0 && len(text) > t.Len:
-		return Null, fmt.Errorf("%w: %d bytes for %s(%d)", ErrTooLong, len(text), t.Kind, t.Len)
+		return Null, fmt.Errorf("%s: %d bytes for %s(%d)", tooLong, len(text), t.Kind, t.Len)
 	case t.Kind == String && len(text) > maxString:
-		return Null, fmt.Errorf("%w: %d bytes, and a STRING holds %d", ErrTooLong, len(text), maxString)
+		return Null, fmt.Errorf("%s: %d bytes, and a STRING holds %d", tooLong, len(text), maxString)
 	}
 	return Of(canonical), nil
 }
@@ -34,8 +34,7 @@ func (t Type) Parse(text string) (Value, error) {
 // maxString is the default of a BE's string_type_length_soft_limit_bytes.
 const maxString = 10 << 20
 
-// ErrTooLong marks a text that does not fit its column.
-var ErrTooLong = errors.New("the length of input is too long than schema")
+const tooLong = "the length of input is too long than schema" // Doris's words
 
 // Convert turns a value of any type into one of type t. NULL stays NULL.
 func (t Type) Convert(v Value) (Value, error) {

@@ -3,9 +3,9 @@
 //
 // Canonical text is what a MySQL client would show, but with all digits of a float, so two
 // values of one type are equal exactly when their texts are.
-// Sketches, which Doris does not show, are exact here: a
-// BITMAP or HLL is its sorted members, and a QUANTILE_STATE or AGG_STATE its sorted inputs,
-// joined by commas.
+//
+// Sketches, which Doris does not show, are exact here: a BITMAP or HLL is its sorted members,
+// and a QUANTILE_STATE or AGG_STATE its sorted inputs, joined by commas.
 package value
 
 import (

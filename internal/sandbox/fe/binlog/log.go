@@ -50,6 +50,10 @@ type database struct {
 	partitions, tables, indexes map[int64]int64   // the seq of each drop
 }
 
+func newDatabase() *database {
+	return &database{streams: map[int64]*Stream{}, partitions: map[int64]int64{}, tables: map[int64]int64{}, indexes: map[int64]int64{}}
+}
+
 // New returns an empty log.
 func New(settings Settings) *Log {
 	return &Log{settings: settings, cache: map[int64]catalog.Props{}, databases: map[int64]*database{}}
@@ -86,7 +90,7 @@ func (l *Log) Append(r *Record) {
 func (l *Log) keep(r *Record, databaseOn bool) {
 	db := l.databases[r.DBID]
 	if db == nil {
-		db = &database{streams: map[int64]*Stream{}, partitions: map[int64]int64{}, tables: map[int64]int64{}, indexes: map[int64]int64{}}
+		db = newDatabase()
 		l.databases[r.DBID] = db
 	}
 	db.noteDrops(r)
@@ -165,7 +169,9 @@ func (l *Log) Collect(now time.Time) (removed []*Record) {
 				removed = append(removed, s.removeThrough(upTo)...)
 			}
 		} else {
-			removed = append(removed, l.collectTables(id, db, now, &upTo)...)
+			for _, r := range l.collectTables(id, db, now) {
+				removed, upTo = append(removed, r), max(upTo, r.CommitSeq)
+			}
 			whole.removeUnreferenced(upTo)
 		}
 		if upTo >= 0 {
@@ -177,8 +183,8 @@ func (l *Log) Collect(now time.Time) (removed []*Record) {
 	return removed
 }
 
-// collectTables applies each table's own limits, and raises upTo to the last seq removed.
-func (l *Log) collectTables(id int64, db *database, now time.Time, upTo *int64) (removed []*Record) {
+// collectTables applies each table's own limits, and returns the records removed.
+func (l *Log) collectTables(id int64, db *database, now time.Time) (removed []*Record) {
 	for table, s := range db.streams {
 		if table == WholeDatabase || l.config(id, table) == nil {
 			continue
@@ -189,7 +195,7 @@ func (l *Log) collectTables(id int64, db *database, now time.Time, upTo *int64) 
 		}
 		for _, r := range s.removeThrough(last) {
 			r.TableRef--
-			removed, *upTo = append(removed, r), max(*upTo, r.CommitSeq)
+			removed = append(removed, r)
 		}
 	}
 	return removed
@@ -224,7 +230,8 @@ func (l *Log) LoadImage() {
 		whole := db.streams[WholeDatabase]
 		whole.filter(func(r *Record) bool { return r.Type <= wire.BinlogModifyDistributionType })
 		old, on := db.streams, l.enabled(id, WholeDatabase)
-		*db = database{streams: map[int64]*Stream{WholeDatabase: whole}, partitions: map[int64]int64{}, tables: map[int64]int64{}, indexes: map[int64]int64{}}
+		*db = *newDatabase()
+		db.streams[WholeDatabase] = whole
 		for table, s := range old {
 			if table != WholeDatabase && (on || l.enabled(id, table)) {
 				db.streams[table] = &Stream{dummy: s.dummy, locks: s.locks}

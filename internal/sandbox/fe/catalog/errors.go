@@ -1,6 +1,3 @@
-// Package catalog is the stand-in frontend's metadata: databases, tables, columns and
-// partitions, Doris's rules for changing them, and the SQL and JSON that Doris writes
-// about them. It does no I/O and takes no locks.
 package catalog
 
 import (
@@ -27,18 +24,12 @@ func NotFound(format string, args ...any) error {
 	return &Refusal{text: "errCode = 7, detailMessage = " + fmt.Sprintf(format, args...), notFound: true}
 }
 
-// IsNotFound reports whether err came from NotFound.
-func IsNotFound(err error) bool {
-	var r *Refusal
-	return errors.As(err, &r) && r.notFound
-}
-
 // Prefix opens the text of nearly every error that leaves a frontend.
 const Prefix = "errCode = 2, detailMessage = "
 
 // Message is err as a Thrift reply carries it.
 func Message(err error) string {
-	if IsNotFound(err) {
+	if r, ok := errors.AsType[*Refusal](err); ok && r.notFound {
 		return err.Error()
 	}
 	return Prefix + err.Error()

@@ -92,10 +92,11 @@ type TableState string
 
 // The states of a table.
 const (
-	Normal         TableState = "NORMAL"
-	InSchemaChange TableState = "SCHEMA_CHANGE"
-	InRollup       TableState = "ROLLUP"
-	InRestore      TableState = "RESTORE"
+	Normal            TableState = "NORMAL"
+	InSchemaChange    TableState = "SCHEMA_CHANGE"
+	InRollup          TableState = "ROLLUP"
+	InRestore         TableState = "RESTORE"
+	InRestoreWithLoad TableState = "RESTORE_WITH_LOAD" // a new table of a restore with allow_load
 )
 
 // Table is a table or a view. Its JSON is what a snapshot carries.

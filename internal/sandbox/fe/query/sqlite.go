@@ -43,7 +43,7 @@ func init() {
 		},
 	} {
 		sqlite.MustRegisterDeterministicScalarFunction("doris_"+name, -1, func(_ *sqlite.FunctionContext, cells []driver.Value) (driver.Value, error) {
-			if slices.Contains(catalog.Map(cells, func(c driver.Value) bool { return c == nil }), true) {
+			if slices.Contains(cells, nil) {
 				return nil, nil
 			}
 			return f(catalog.Map(cells, func(c driver.Value) string { return load(c, varchar).Text }))

@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -51,11 +52,7 @@ func (p *Plan) ViewText(names []string) string {
 		}
 	}
 	delete(p.edits, syntax.Span{})
-	spans := make([]syntax.Span, 0, len(p.edits))
-	for span := range p.edits {
-		spans = append(spans, span)
-	}
-	slices.SortFunc(spans, func(a, b syntax.Span) int { return cmp.Or(b.Pos-a.Pos, b.End-a.End) })
+	spans := slices.SortedFunc(maps.Keys(p.edits), func(a, b syntax.Span) int { return cmp.Or(b.Pos-a.Pos, b.End-a.End) })
 	text := p.query.Text
 	for _, span := range spans {
 		text = text[:span.Pos] + p.edits[span] + text[span.End:]

@@ -24,8 +24,13 @@ type Statement struct {
 	Partitions Partitions
 	Names      []string // columns or privileges
 	IfExists   bool     // or IF NOT EXISTS
-	Force      bool     // or OR REPLACE
-	All        bool     // FULL, ALL or EXCLUDE
+	Force      bool
+	All        bool // FULL, ALL or GLOBAL
+
+	Exclude    bool // of BACKUP: Sources are the tables to leave out
+	WithRollup bool // of CREATE TABLE LIKE
+	OnlyQuery  bool // of KILL: the connection stays
+	TxnQuota   bool // of SET QUOTA: it is that of transactions
 
 	Table   *catalog.TableDef // of CREATE TABLE, and the columns and comment of a view
 	Like    *Name             // of CREATE TABLE LIKE
@@ -50,7 +55,7 @@ type Clause struct {
 	Temps      []string // of REPLACE PARTITION
 	Props      catalog.Props
 	IfExists   bool
-	Force      bool
+	Force      bool // also DROP ROLLUP, as against DROP MATERIALIZED VIEW
 	Temp       bool
 	Standalone bool // it was written as a statement, such as CREATE INDEX
 
@@ -94,7 +99,7 @@ type Item struct {
 	Expr  *Expr
 	Alias string
 	Span  Span // of the alias, or empty at the end of the expression
-	HasAs bool
+
 }
 
 // Order is one term of ORDER BY.

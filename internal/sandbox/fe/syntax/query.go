@@ -75,7 +75,7 @@ func (p *parser) selectClause() *Select {
 	s.Items = list(p, func() Item {
 		item := Item{Expr: p.expr()}
 		item.Span = Span{p.end(), p.end()}
-		if item.HasAs = p.accept("AS"); item.HasAs || p.seesName() || p.peek().Kind == sqllex.String {
+		if p.accept("AS") || p.seesName() || p.peek().Kind == sqllex.String {
 			item.Span, item.Alias = Span{p.peek().Pos, p.peek().End()}, p.nameOrText()
 		}
 		return item

@@ -31,8 +31,8 @@ var rules = []rule{
 	on("SHOW|ADMIN SHOW", (*parser).show),
 	on("DESC|DESCRIBE", func(p *parser, s *Statement) { s.Name, s.All = p.tableName(), p.accept("ALL") }),
 	on("USE", database),
-	on("KILL|KILL CONNECTION", func(p *parser, s *Statement) {
-		s.All, s.Arg = p.choose("QUERY", "CONNECTION") != "QUERY", p.take(sqllex.Number).Text
+	on("KILL", func(p *parser, s *Statement) {
+		s.OnlyQuery, s.Arg = p.choose("QUERY", "CONNECTION") == "QUERY", p.take(sqllex.Number).Text
 	}),
 	on("SET PASSWORD FOR", func(p *parser, s *Statement) {
 		s.User = p.user()
@@ -207,7 +207,7 @@ func (p *parser) alterDatabase(s *Statement) {
 	case "RENAME":
 		s.Verb, s.Arg = "RENAME DATABASE", p.name()
 	default:
-		s.Verb, s.All, s.Arg = "SET QUOTA", what == "SET TRANSACTION QUOTA", p.take(p.peek().Kind).Text
+		s.Verb, s.TxnQuota, s.Arg = "SET QUOTA", what == "SET TRANSACTION QUOTA", p.take(p.peek().Kind).Text
 	}
 }
 
@@ -240,7 +240,7 @@ func (p *parser) backup(s *Statement) {
 	p.expect("TO", "FROM")
 	s.Arg = p.name()
 	if word := p.choose("ON", "EXCLUDE"); word != "" {
-		s.All, s.Sources = word == "EXCLUDE", parenthesized(p, p.source)
+		s.Exclude, s.Sources = word == "EXCLUDE", parenthesized(p, p.source)
 	}
 	s.Props = p.properties()
 }

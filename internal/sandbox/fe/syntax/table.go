@@ -185,7 +185,7 @@ func (p *parser) createTable(s *Statement, temporary bool) {
 	def := &catalog.TableDef{Name: s.Name.Table, Temporary: temporary}
 	s.Table = def
 	if p.accept("LIKE") {
-		s.Like, s.All = new(p.tableName()), p.accept("WITH ROLLUP")
+		s.Like, s.WithRollup = new(p.tableName()), p.accept("WITH ROLLUP")
 		return
 	}
 	if p.accept("(") {
