@@ -24,6 +24,8 @@ const wideBuckets = 10
 // A tap counts a replicator's calls and connections to the source's FE and to the target's.
 type tap [2]*proxy.Proxy
 
+var errUntapped = errors.New("the replicator's calls did not pass the proxy that counts them")
+
 // tapInto returns the pair as the replicator is to see it.
 func tapInto(pair trial.Pair) (t tap, _ *trial.Pair, err error) {
 	for i, side := range []*trial.Side{&pair.Source, &pair.Target} {
@@ -111,7 +113,7 @@ func (r *rig) callsPerLoad(ctx context.Context, loads int) (result, error) {
 	log.Printf("%d steady loads: %s", loads, steady)
 	log.Printf("a backlog of %d: %s", r.backlog, backlog)
 	if steady["commitTxn"] == 0 || steady["getBinlog"] == 0 {
-		return result{}, errors.New("the replicator's calls did not pass the proxy that counts them")
+		return result{}, errUntapped
 	}
 	return result{loads: loads + r.backlog, elapsed: time.Since(began), cpu: used(), costs: []cost{
 		{"%.2f in a backlog", backlog.all() / float64(r.backlog)},
@@ -131,7 +133,7 @@ func (r *rig) idle(ctx context.Context, d time.Duration) (result, error) {
 	idle, res := counted(), result{jobs: r.tables, elapsed: d, cpu: used()}
 	log.Printf("%d idle jobs in %s: %s", r.tables, d, idle)
 	if idle["getBinlog"] == 0 {
-		return res, errors.New("the replicator's calls did not pass the proxy that counts them")
+		return res, errUntapped
 	}
 	peak, err := peakMemory(r.process.cmd.Process.Pid)
 	res.costs = []cost{

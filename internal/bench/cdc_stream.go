@@ -112,7 +112,7 @@ func (r *cdcRig) lag(ctx context.Context, perSecond int) (res cdcResult, err err
 	}
 	defer target.Close()
 
-	var commits, shown []sighting // of rows
+	var commits, shown []sighting
 	used, began := meter(r.daemon), time.Now()
 	group, writing := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -136,7 +136,7 @@ func (r *cdcRig) lag(ctx context.Context, perSecond int) (res cdcResult, err err
 	}
 	res.elapsed, res.cpu = commits[len(commits)-1].at.Sub(began), used()
 	for _, commit := range commits {
-		for shown[0].loads < commit.loads {
+		for shown[0].count < commit.count {
 			shown = shown[1:]
 		}
 		res.lags = append(res.lags, max(0, shown[0].at.Sub(commit.at)))
@@ -150,7 +150,7 @@ func (r *cdcRig) lag(ctx context.Context, perSecond int) (res cdcResult, err err
 func (r *cdcRig) watch(ctx context.Context, target *compare.Cluster) (shown []sighting, _ error) {
 	const pause = 5 * time.Millisecond
 	rowsAt := map[int64]int{} // by version; one that is missed counts as none, which only adds to the lag
-	for len(shown) == 0 || shown[len(shown)-1].loads < r.rows {
+	for len(shown) == 0 || shown[len(shown)-1].count < r.rows {
 		if err := clock.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}

@@ -154,9 +154,9 @@ func (r *rig) execAll(ctx context.Context, n int, statement func(i int) string) 
 	return group.Wait()
 }
 
-// A sighting is how many loads a cluster showed, and when its answer came.
+// A sighting is how many loads, or with --cdc rows, there were at some time.
 type sighting struct {
-	loads int
+	count int
 	at    time.Time
 }
 
@@ -172,7 +172,7 @@ func (r *rig) look(ctx context.Context, side trial.Side) (sighting, error) {
 	for _, table := range meta.Tables {
 		if strings.HasPrefix(table.Name, tablePrefix) { // not a replicator's staging table
 			for _, partition := range table.Partitions {
-				seen.loads += int(partition.VisibleVersion - 1)
+				seen.count += int(partition.VisibleVersion - 1)
 			}
 		}
 	}
@@ -186,12 +186,12 @@ func (r *rig) await(ctx context.Context, side trial.Side, loads int) (sighting, 
 	for {
 		seen, err := r.look(ctx, side)
 		switch {
-		case err != nil || seen.loads >= loads:
+		case err != nil || seen.count >= loads:
 			return seen, err
-		case seen.loads > progress.loads:
+		case seen.count > progress.count:
 			progress = seen
 		case time.Since(progress.at) > patience:
-			return seen, fmt.Errorf("for %s only %d of %d loads have been visible", patience, seen.loads, loads)
+			return seen, fmt.Errorf("for %s only %d of %d loads have been visible", patience, seen.count, loads)
 		}
 		if err := clock.Sleep(ctx, max(r.leisure, pollPause(began))); err != nil {
 			return seen, err

@@ -115,8 +115,10 @@ func (r *rig) switchOnce(ctx context.Context, t *traffic, to *primary) (time.Dur
 		return 0, errors.New("the old primary acknowledged no load")
 	}
 	r.job.Name = progress.Reverse
-	if status, err := r.job.Status(ctx); err != nil || status.Copies.Full+status.Copies.Table+status.Copies.Partition > 0 {
-		return 0, errors.Join(err, fmt.Errorf("the job %s has made copies: %+v", r.job.Name, status.Copies))
+	if status, err := r.job.Status(ctx); err != nil {
+		return 0, err
+	} else if status.Copies.Full+status.Copies.Table+status.Copies.Partition > 0 {
+		return 0, fmt.Errorf("the job %s has made copies: %+v", r.job.Name, status.Copies)
 	}
 	return to.first.Load().Sub(*from.last.Load()), nil
 }

@@ -75,8 +75,8 @@ func (r *rig) lag(ctx context.Context, loads int) (result, error) {
 	group.Go(func() (err error) {
 		var seen sighting
 		for commit := range commits {
-			if seen.loads < commit.loads {
-				if seen, err = r.await(ctx, r.pair.Target, commit.loads); err != nil {
+			if seen.count < commit.count {
+				if seen, err = r.await(ctx, r.pair.Target, commit.count); err != nil {
 					return err
 				}
 			}
@@ -97,16 +97,16 @@ func (r *rig) drainBacklog(ctx context.Context) (result, error) {
 	used, start := r.meter(), sighting{r.written - r.backlog, time.Now()}
 	err := r.job.Command(ctx, "/resume")
 	if err == nil && r.dozes {
-		start, err = r.await(ctx, r.pair.Target, start.loads+1)
+		start, err = r.await(ctx, r.pair.Target, start.count+1)
 		used = r.meter()
 	}
 	if err != nil {
 		return result{}, err
-	} else if start.loads >= r.written {
+	} else if start.count >= r.written {
 		return result{}, fmt.Errorf("a backlog of %d loads is too short to time: raise --peer-loads", r.backlog)
 	}
 	end, err := r.await(ctx, r.pair.Target, r.written)
-	return result{loads: r.written - start.loads, elapsed: end.at.Sub(start.at), cpu: used()}, err
+	return result{loads: r.written - start.count, elapsed: end.at.Sub(start.at), cpu: used()}, err
 }
 
 func (r *rig) pileUp(ctx context.Context) error {
@@ -121,8 +121,8 @@ func (r *rig) pileUp(ctx context.Context) error {
 		return fmt.Errorf("the source: %w", err)
 	}
 	seen, err := r.look(ctx, r.pair.Target)
-	if err == nil && seen.loads != applied {
-		err = fmt.Errorf("the job applied %d loads while it was paused", seen.loads-applied)
+	if err == nil && seen.count != applied {
+		err = fmt.Errorf("the job applied %d loads while it was paused", seen.count-applied)
 	}
 	return err
 }

@@ -20,7 +20,7 @@ func (s *Server) Open(location string) (*sql.DB, error) {
 	return sql.Open(driver, fmt.Sprintf(form, User, s.Password, s.Addr, path.Base(location)))
 }
 
-// Transact runs statements in one transaction, in the database of a URL.
+// Transact runs statements in one transaction, in the database of a URL, or of a name.
 func (s *Server) Transact(ctx context.Context, location string, statements ...string) error {
 	db, err := s.Open(location)
 	if err != nil {
