@@ -138,3 +138,16 @@ func TestLoadsOutliveTheirFrontend(t *testing.T) {
 		}
 	}
 }
+
+// A job compares these with a record's visible columns, and copies the table again if they differ.
+func TestColumnsLeavesOutHiddenOnesThatTheClusterShows(t *testing.T) {
+	x := newTarget(t, startSandbox(t, sandbox.Options{}), "db")
+	x.create("t", "v STRING")
+	root := x.config
+	root.User, root.Password = "root", ""
+	x.must(x.open(root).Exec(t.Context(), "SET GLOBAL show_hidden_columns = true"))
+	columns, err := x.open(x.config).Columns(t.Context(), x.db, "t")
+	if x.must(err); !slices.Equal(columns, []string{"k", "v"}) {
+		t.Errorf("the columns are %q", columns)
+	}
+}

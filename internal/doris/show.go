@@ -78,7 +78,7 @@ func (c *Cluster) Columns(ctx context.Context, database, table string) ([]string
 	// Not DESC: Doris 4.0.1 gives its rows one value more than it announces.
 	rows, err := c.query(ctx, "SHOW COLUMNS FROM "+Name(database, table))
 	var names []string
-	for _, r := range rows {
+	for _, r := range visible(rows) {
 		names = append(names, r["Field"])
 	}
 	return names, err
