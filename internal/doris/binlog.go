@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"time"
 
+	"github.com/dorisync/dorisync/internal/doris/binlog"
 	"github.com/dorisync/dorisync/internal/doris/wire"
 )
 
@@ -57,6 +59,31 @@ func (c *Cluster) Binlogs(ctx context.Context, s Stream, after int64) ([]wire.Bi
 		return nil, err
 	}
 	return res.Binlogs, nil
+}
+
+// Records walks a database's binlog from after a commit seq until it has come to tip. The last
+// call may bring later records too. After an *ExpiredError it goes on behind the hole, and any
+// other error is the last that it yields.
+func (c *Cluster) Records(ctx context.Context, database string, after, tip int64) iter.Seq2[binlog.Record, error] {
+	return func(yield func(binlog.Record, error) bool) {
+		for position := after; position < tip; {
+			records, err := c.Binlogs(ctx, Stream{Database: database}, position)
+			if err != nil {
+				expired, ok := errors.AsType[*ExpiredError](err)
+				if !yield(binlog.Record{}, err) || !ok {
+					return
+				}
+				position = expired.Through
+			} else if len(records) == 0 {
+				return // the tip was a BARRIER, which a new master no longer has
+			}
+			for _, r := range records {
+				if position = r.CommitSeq; !yield(binlog.Decode(r), nil) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Mark is a record's place in a stream. Doris leaves Time zero for some records.

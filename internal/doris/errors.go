@@ -32,6 +32,7 @@ var (
 	ErrIndexIsBuilding = errors.New("the index is being built")
 	ErrTooFewBackends  = errors.New("more replicas than backends")
 	ErrDenied          = errors.New("the account lacks a privilege")
+	ErrWrongLogin      = errors.New("the user or the password is wrong")
 	ErrAborted         = errors.New("the load was aborted")
 	ErrNoTwoPhase      = errors.New("the table takes no two-phase loads")
 	ErrTooManyTxns     = errors.New("too many transactions are open")
@@ -67,6 +68,7 @@ var phrases = []struct {
 	{ErrTooManyTxns, []string{"current running txns on db", "current committed txns on table"}},
 	{ErrTooManyVersions, []string{"[e-235]", "failed to init rowset builder. version count"}},
 	{ErrDenied, []string{"access denied", "command denied"}},
+	{ErrWrongLogin, []string{"(using password:"}},
 	{errNoThread, []string{"unknown thread id"}},
 	{ErrTemporary, []string{
 		"access denied", "command denied", "unknown database", "is not ready", "forward to master",

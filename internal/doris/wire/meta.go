@@ -50,6 +50,9 @@ type TableMeta struct {
 	Type       string          `thrift:"5,omitempty"`
 }
 
+// IsAsyncView reports whether the table is an asynchronous materialized view.
+func (t *TableMeta) IsAsyncView() bool { return t.Type == "MATERIALIZED_VIEW" }
+
 // PartitionMeta lists the base index first, then rollups, then shadow indexes.
 type PartitionMeta struct {
 	ID             int64       `thrift:"1"`
