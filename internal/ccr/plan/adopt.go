@@ -120,7 +120,7 @@ func (a adoption) enter(t *Table) {
 	} else if otherwise == "" && source != nil {
 		otherwise = source.Name
 	}
-	t.Name, t.Async = a.nameAt(t.ID, a.Position, otherwise), source != nil && source.Type == "MATERIALIZED_VIEW"
+	t.Name, t.Async = a.nameAt(t.ID, a.Position, otherwise), source != nil && source.IsAsyncView()
 	a.touch(t)
 	seq, created := a.creation(t.ID)
 

@@ -99,10 +99,9 @@ func (a adoption) haltAstray(t *Table, p *Partition, want int64) {
 	if t.Target.Foreign = p.Version > want; t.Target.Foreign {
 		why = "ccr-syncer applied a load twice, or someone else wrote to the target"
 	}
-	a.stop(t, job.TableHalted, HoldForeign, fmt.Sprintf(
+	a.halt(t, HoldForeign, fmt.Sprintf(
 		"%s: partition %s is at version %d, and the source had %d at commit seq %d; order a recopy to overwrite it",
 		why, p.Name, p.Version, want, max(t.Seq, p.Barrier)))
-	a.Note("halted", t.Label(), "%s", t.Cause)
 }
 
 // shows reports whether a table bears the mark of a statement in doubt. It knows those that
@@ -123,7 +122,7 @@ func shows(m *Mirror, seen Observed, change any) bool {
 	case *binlog.DistributeRandomly:
 		return slices.ContainsFunc(seen.Definition.Lines, func(line string) bool { return strings.HasPrefix(line, "DISTRIBUTED BY RANDOM") })
 	case *binlog.ModifyColumns:
-		after := slices.DeleteFunc(slices.Clone((&alteration{mirror: m}).baseSchema(c)), func(c binlog.Column) bool { return !c.Visible })
+		after := slices.DeleteFunc(slices.Clone(m.baseSchema(c)), func(c binlog.Column) bool { return !c.Visible })
 		// A MODIFY leaves the names alone, and its repeat is refused as changing nothing.
 		return !strings.Contains(c.SQL, "MODIFY COLUMN") &&
 			slices.EqualFunc(after, columns(seen.Definition.Lines), func(c binlog.Column, seen [2]string) bool { return c.Name == seen[0] })

@@ -29,7 +29,7 @@ func (a *alteration) modifyColumns(c *binlog.ModifyColumns) error {
 	clauses := tokens[5:] // after ALTER TABLE db . table
 
 	var columns []string
-	for _, column := range a.baseSchema(c) {
+	for _, column := range a.mirror.baseSchema(c) {
 		if !column.Visible {
 			continue
 		}
@@ -45,10 +45,10 @@ func (a *alteration) modifyColumns(c *binlog.ModifyColumns) error {
 
 // baseSchema picks the base index's columns. Older records do not say which index that
 // is, but no rollup has more columns.
-func (a *alteration) baseSchema(c *binlog.ModifyColumns) []binlog.Column {
+func (m *Mirror) baseSchema(c *binlog.ModifyColumns) []binlog.Column {
 	base, ok := c.Schemas[c.BaseIndex]
 	for id, schema := range c.Schemas {
-		if name, bound := a.mirror.Indexes[id]; !ok && bound && name == "" {
+		if name, bound := m.Indexes[id]; !ok && bound && name == "" {
 			return schema
 		} else if !ok && len(schema) > len(base) {
 			base = schema

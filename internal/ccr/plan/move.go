@@ -89,10 +89,10 @@ func (s *State) retire(t *Table, strangers map[string]Stranger) *Step {
 	if t.Wanted || m == nil {
 		return nil
 	}
-	heir := s.find(func(u *Table) bool { return s.TargetName(u.Name) == m.Name })
+	successor := s.find(func(u *Table) bool { return s.TargetName(u.Name) == m.Name })
 	switch {
-	case heir != nil && heir.Target == nil:
-		s.bequeath(t, heir)
+	case successor != nil && successor.Target == nil:
+		s.passOn(t, successor)
 		return nil
 	case m.Foreign && !s.spec.IsTableJob():
 		s.Note("left", m.Name, "%s; the table stays on the target, since someone else has changed it", t.Cause)
@@ -100,7 +100,7 @@ func (s *State) retire(t *Table, strangers map[string]Stranger) *Step {
 		s.touch(t)
 		s.review(t, "")
 		return nil
-	case heir != nil || s.spec.IsTableJob(): // the heir swaps with it first, so that the name never lacks a table
+	case successor != nil || s.spec.IsTableJob(): // the successor swaps with it first, so that the name never lacks a table
 		return nil
 	}
 	step := s.setAside(m, cmp.Or(t.Was, m.Name), t.Cause)
@@ -108,16 +108,16 @@ func (s *State) retire(t *Table, strangers map[string]Stranger) *Step {
 	return step
 }
 
-// bequeath leaves a table in place for its readers until the heir to its name is copied.
-func (s *State) bequeath(t, heir *Table) {
-	heir.Target, t.Target = t.Target, nil
-	if heir.Create != "" {
-		s.recopy(heir, "the table was dropped and created again")
-	} else if !heir.Repair.Ordered && heir.State == job.TableRepairing && (heir.Target.Foreign || s.needsApproval(heir)) {
+// passOn leaves a table in place for its readers until the successor to its name is copied.
+func (s *State) passOn(t, successor *Table) {
+	successor.Target, t.Target = t.Target, nil
+	if successor.Create != "" {
+		s.recopy(successor, "the table was dropped and created again")
+	} else if !successor.Repair.Ordered && successor.State == job.TableRepairing && (successor.Target.Foreign || s.needsApproval(successor)) {
 		s.Copies.Table-- // it has not begun, and now it will not
-		s.recopy(heir, heir.Cause)
+		s.recopy(successor, successor.Cause)
 	}
-	s.touch(heir)
+	s.touch(successor)
 	s.touch(t)
 	s.review(t, "")
 }
@@ -177,8 +177,7 @@ func (s *State) mayDisplace(t *Table, name string) bool {
 }
 
 func (s *State) yield(t *Table, name string) {
-	s.stop(t, job.TableHalted, HoldForeign, "the target has somebody else's table or view called "+name+"; order a recopy to displace it")
-	s.Note("halted", t.Label(), "%s", t.Cause)
+	s.halt(t, HoldForeign, "the target has somebody else's table or view called "+name+"; order a recopy to displace it")
 }
 
 // install puts a staged copy in the place of old, which may be nil, in one statement.

@@ -47,6 +47,9 @@ func (s *State) TargetName(name string) string {
 	return ""
 }
 
+// SourceName is what a table job's table is called at the source by now.
+func (s *State) SourceName() string { return cmp.Or(s.Follows, s.spec.Source.Table) }
+
 // ChangesNames reports whether a record creates, drops or renames a table.
 func ChangesNames(r binlog.Record) bool {
 	switch c := r.Change.(type) {
@@ -178,7 +181,7 @@ func (s *State) forget(t *Table) {
 func (s *State) Anchor(position int64, catalog *doris.Catalog, cause string) {
 	s.Reselect()
 	ordered := s.SourceDB != 0
-	s.SourceDB, s.Position, s.Follows = catalog.DatabaseID, position, cmp.Or(s.Follows, s.spec.Source.Table)
+	s.SourceDB, s.Position, s.Follows = catalog.DatabaseID, position, s.SourceName()
 	s.InFullCopy, s.FullCopyCause, s.FullCopyAt = true, cause, s.Now().UTC()
 	s.ViewsDue, s.Unverified, s.Skip, s.audit = !s.spec.IsTableJob(), false, nil, nil
 	s.Copies.Full++
@@ -214,7 +217,7 @@ func (s *State) Anchor(position int64, catalog *doris.Catalog, cause string) {
 // listed returns the table that a catalog shows, which may be new to the job.
 func (s *State) listed(meta *wire.TableMeta) *Table {
 	if s.Tables[meta.ID] == nil {
-		s.Tables[meta.ID] = &Table{ID: meta.ID, Async: meta.Type == "MATERIALIZED_VIEW"}
+		s.Tables[meta.ID] = &Table{ID: meta.ID, Async: meta.IsAsyncView()}
 	}
 	return s.Tables[meta.ID]
 }

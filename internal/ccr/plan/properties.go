@@ -8,7 +8,6 @@ import (
 
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/doris/binlog"
-	"github.com/dorisync/dorisync/internal/job"
 )
 
 const binlogOffCause = `the source does not log this table; run ALTER TABLE ... SET ("binlog.enable" = "true") there`
@@ -26,8 +25,7 @@ var withheld = []string{"is_being_synced", "colocate_with", "storage_policy", "s
 // and the dynamic partitions', which go in a group each.
 func (a *alteration) modifyProperties(c *binlog.ModifyProperties) {
 	if c.Properties["binlog.enable"] == "false" {
-		a.stop(a.table, job.TableHalted, HoldBinlogOff, binlogOffCause)
-		a.Note("halted", a.table.Label(), "%s", binlogOffCause)
+		a.halt(a.table, HoldBinlogOff, binlogOffCause)
 		return
 	}
 	properties := maps.Clone(c.Properties)
@@ -59,12 +57,11 @@ func (a *alteration) modifyProperties(c *binlog.ModifyProperties) {
 // holdDynamic keeps the target from scheduling partitions of its own, and remembers the
 // source's setting for the day that the job is desynced.
 func (a *alteration) holdDynamic(properties map[string]string) {
-	const enable = "dynamic_partition.enable"
-	if on, err := strconv.ParseBool(properties[enable]); err == nil {
+	if on, err := strconv.ParseBool(properties[DynamicEnable]); err == nil {
 		a.table.Dynamic = strconv.FormatBool(on)
 		a.touch(a.table)
 	} else if a.table.Dynamic == "" {
 		return
 	}
-	properties[enable] = "false"
+	properties[DynamicEnable] = "false"
 }

@@ -22,6 +22,12 @@ func (s *State) stop(t *Table, state job.TableState, hold Hold, cause string) {
 	s.disturb(t)
 }
 
+// halt stops a table until its cause is removed, and says so in the job's events.
+func (s *State) halt(t *Table, hold Hold, cause string) {
+	s.stop(t, job.TableHalted, hold, cause)
+	s.Note("halted", t.Label(), "%s", cause)
+}
+
 // recopy schedules a copy of a table that the source has changed in a way that cannot be replayed.
 func (s *State) recopy(t *Table, cause string) { s.recopyFor(job.ForChange, t, cause) }
 
@@ -81,16 +87,13 @@ func backoff(attempt int, first time.Duration) time.Duration {
 
 // healPartitions schedules a copy of some partitions. They are restored in place, which
 // needs the table to have one name on both sides, and blocks their readers. So a table
-// with no other partitions is copied whole.
+// with no other partitions is copied whole, as is one with temporary partitions.
 func (s *State) healPartitions(t *Table, cause string, partitions ...*Partition) {
 	s.healPartitionsFor(s.fault(), t, cause, partitions)
 }
 
 func (s *State) healPartitionsFor(reason job.Reason, t *Table, cause string, partitions []*Partition) {
-	inPlace := len(partitions) < len(t.Target.Partitions) && t.Name == t.Target.Name && !s.needsApproval(t)
-	for _, p := range t.Target.Partitions {
-		inPlace = inPlace && !p.Temp
-	}
+	inPlace := len(partitions) < len(t.Target.Partitions) && t.Name == t.Target.Name && !t.Target.hasTemp() && !s.needsApproval(t)
 	if !inPlace {
 		s.healFor(reason, t, cause)
 		return

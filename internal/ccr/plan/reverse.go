@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -90,8 +89,7 @@ func (s *State) bridge(t *Table, r *Rift, discard bool) {
 		if t.Target != nil {
 			t.Target.Foreign = true
 		}
-		s.stop(t, job.TableHalted, HoldForeign, "after the switchover someone changed the table on the old source; order a recopy to overwrite it")
-		s.Note("halted", t.Label(), "%s", t.Cause)
+		s.halt(t, HoldForeign, "after the switchover someone changed the table on the old source; order a recopy to overwrite it")
 	case r.Remedy == job.RecopyTable:
 		s.beginCopy(job.ForOrder, t, "failback: "+r.Cause)
 		t.Repair.Ordered = true
@@ -116,6 +114,3 @@ func (s *State) bridgePartitions(t *Table, r *Rift) {
 	s.Copies.Partition++
 	s.Note("partition_recopy", t.Label(), "%s", t.Cause)
 }
-
-// SourceName is what a table job's table is called at the source by now.
-func (s *State) SourceName() string { return cmp.Or(s.Follows, s.spec.Source.Table) }

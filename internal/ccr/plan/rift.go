@@ -45,7 +45,7 @@ func (s *State) Rifts(q *Sequel, promoted *doris.Catalog) map[int64]*Rift {
 // could not copy is not new, and the source keeps its only copy.
 func (s *State) isNew(q *Sequel, meta *wire.TableMeta) bool {
 	known := s.Tables[meta.ID] != nil && q.Catalog.DatabaseID == s.SourceDB
-	return !known && s.TargetName(meta.Name) != "" && meta.Type != "MATERIALIZED_VIEW"
+	return !known && s.TargetName(meta.Name) != "" && !meta.IsAsyncView()
 }
 
 // sourceOf returns a table as the source has it now, or nil.
@@ -121,21 +121,6 @@ func (m *Mirror) twin(from wire.PartitionMeta) *Partition {
 		}
 	}
 	return nil
-}
-
-func (m *Mirror) hasRange(text string) bool {
-	return m.has(func(p *Partition) bool { return p.Range == text })
-}
-
-func (m *Mirror) hasTemp() bool { return m.has(func(p *Partition) bool { return p.Temp }) }
-
-func (m *Mirror) has(match func(*Partition) bool) bool {
-	for _, p := range m.Partitions {
-		if match(p) {
-			return true
-		}
-	}
-	return false
 }
 
 // Divergences lists rifts by table, with a digest that any further write to those tables changes.

@@ -186,6 +186,21 @@ func (m *Mirror) partitioned() bool {
 	return true
 }
 
+func (m *Mirror) hasRange(text string) bool {
+	return m.has(func(p *Partition) bool { return p.Range == text })
+}
+
+func (m *Mirror) hasTemp() bool { return m.has(func(p *Partition) bool { return p.Temp }) }
+
+func (m *Mirror) has(match func(*Partition) bool) bool {
+	for _, p := range m.Partitions {
+		if match(p) {
+			return true
+		}
+	}
+	return false
+}
+
 // Tablets counts the tablets of a table, which is what reading its layout costs.
 func Tablets(t *wire.TableMeta) (n int) {
 	for _, p := range t.Partitions {

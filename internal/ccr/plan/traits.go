@@ -19,7 +19,7 @@ func traits(d doris.Definition, rollups []string) []string {
 	}
 	for key, value := range d.Properties {
 		base := baseKey(key)
-		if slices.Contains(withheld, base) || slices.Contains(placement, base) || key == "dynamic_partition.enable" || strings.HasPrefix(key, "binlog.") {
+		if slices.Contains(withheld, base) || slices.Contains(placement, base) || key == DynamicEnable || strings.HasPrefix(key, "binlog.") {
 			continue
 		}
 		if key == "bloom_filter_columns" { // a set, in no fixed order

@@ -45,7 +45,7 @@ func Paired(j job.Job, source, target *doris.Catalog) *State {
 	s.SourceDB, s.Follows = source.DatabaseID, j.Spec.Source.Table
 	for id, from := range source.Tables {
 		name := s.TargetName(from.Name)
-		if name == "" || from.Type == "MATERIALIZED_VIEW" {
+		if name == "" || from.IsAsyncView() {
 			continue
 		}
 		t := &Table{ID: id, Name: from.Name, Wanted: true, State: job.TableHalted, Hold: HoldForeign, Cause: "the target has no such table"}
