@@ -11,7 +11,6 @@ import (
 	"github.com/dorisync/dorisync/internal/ccr/plan"
 	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/doris"
-	"github.com/dorisync/dorisync/internal/doris/binlog"
 )
 
 // adopt works out the job's tables from its Heritage, the target, and the source's backlog.
@@ -59,8 +58,8 @@ func (s *session) inheritedSource(ctx context.Context) (*doris.Catalog, error) {
 }
 
 func (s *session) readBacklog(ctx context.Context, catalog *doris.Catalog) (*plan.Backlog, error) {
-	b, stream := plan.NewBacklog(s.state.Heritage, catalog), doris.Stream{Database: s.spec.Source.Database}
-	tip, err := s.source.Tip(ctx, stream.Database, b.From)
+	b, database := plan.NewBacklog(s.state.Heritage, catalog), s.spec.Source.Database
+	tip, err := s.source.Tip(ctx, database, b.From)
 	if err != nil {
 		return nil, err
 	}
@@ -74,19 +73,16 @@ func (s *session) readBacklog(ctx context.Context, catalog *doris.Catalog) (*pla
 			b.From = max(b.From, min(next-1, tip))
 		}
 	}
-	for position := b.From; position < tip; {
-		records, err := s.source.Binlogs(ctx, stream, position)
-		if expired, ok := errors.AsType[*doris.ExpiredError](err); ok && position == b.From {
-			position, err = expired.Through, s.passHole(ctx, b, expired.Through)
-		} else if len(records) == 0 {
-			tip = position // it was a BARRIER, which a new master no longer has
+	begun := false
+	for r, err := range s.source.Records(ctx, database, b.From, tip) {
+		if expired, ok := errors.AsType[*doris.ExpiredError](err); ok && !begun {
+			err = s.passHole(ctx, b, expired.Through)
+		} else if err == nil {
+			begun = true
+			b.Add(r)
 		}
 		if err != nil {
 			return nil, err
-		}
-		for _, r := range records {
-			b.Add(binlog.Decode(r))
-			position = r.CommitSeq
 		}
 	}
 	return b, nil

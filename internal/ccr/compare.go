@@ -19,7 +19,7 @@ import (
 // A comparer compares a job's tables, partition by partition.
 //
 // Equal checksums need no proof of when they were read. A difference needs two: that both sides
-// were read at one version (lockstep.go), and that no DDL lay between them (undisturbed).
+// were read at one version (compare_lockstep.go), and that no DDL lay between them (undisturbed).
 type comparer struct {
 	engine         *Engine
 	job            job.Job
@@ -28,10 +28,10 @@ type comparer struct {
 	holds          *holds
 	releaseHolds   func()
 
-	state  *plan.State
-	commit *plan.Commit // the job's open intent, if that is one
-	view   *view        // of the table that was last looked at
-	mixed  *bool        // the sides run different release lines
+	state   *plan.State
+	commit  *plan.Commit // the job's open intent, if that is one
+	glimpse *glimpse     // of the table that was last looked at
+	mixed   *bool        // the sides run different release lines
 }
 
 // Comparer opens one. For a job with no ID it compares what the spec names as it stands,
@@ -185,7 +185,7 @@ func (c *comparer) Compare(ctx context.Context, u verify.Unit, depth job.Depth) 
 	for {
 		outcome, err := c.attempt(ctx, u, depth)
 		if err != nil {
-			c.view = nil
+			c.glimpse = nil
 			c.source.hangUp()
 			c.target.hangUp()
 		}
@@ -209,20 +209,20 @@ func (c *comparer) attempt(ctx context.Context, u verify.Unit, depth job.Depth) 
 	} else if what.table == 0 {
 		return c.compareNames(ctx)
 	}
-	v, err := c.look(ctx, what.table)
+	g, err := c.look(ctx, what.table)
 	switch {
 	case err != nil:
 		return verify.Outcome{}, err
-	case v.Table == nil || v.State != job.TableStreaming:
-		return outOfStream(v.Table, what), nil
+	case g.Table == nil || g.State != job.TableStreaming:
+		return outOfStream(g.Table, what), nil
 	case what.unlisted:
 		return verify.Outcome{Omissions: []job.Omission{{Reason: "the table had no copy yet when the verify began"}}, OfTable: true}, nil
 	}
-	outcome, err := c.compareTable(ctx, v, what, u.Part, depth)
+	outcome, err := c.compareTable(ctx, g, what, u.Part, depth)
 	if _, early := errors.AsType[unsettled](err); early || err == nil && len(outcome.Differences) == 0 {
 		return outcome, err
 	}
-	return outcome, cmp.Or(c.undisturbed(ctx, v), err)
+	return outcome, cmp.Or(c.undisturbed(ctx, g), err)
 }
 
 // outOfStream is the outcome for a table that the job does not keep in step, or has dropped.

@@ -15,13 +15,13 @@ import (
 	"github.com/dorisync/dorisync/internal/verify"
 )
 
-// viewGoodFor is how long one look at a table serves its partitions. An old one can cost a
+// glimpseGoodFor is how long one glimpse of a table serves its partitions. An old one can cost a
 // second attempt, and no wrong answer.
-const viewGoodFor = time.Minute
+const glimpseGoodFor = time.Minute
 
-// A view is a table on the target, in the job's state, and at the source, read in that order.
+// A glimpse is a table on the target, in the job's state, and at the source, read in that order.
 // Each of them is therefore at least as new as the one before.
-type view struct {
+type glimpse struct {
 	*plan.Table    // nil if the job has dropped it; only one that streams has the rest
 	source, target plan.Observed
 	commit         *plan.Commit
@@ -33,16 +33,16 @@ type view struct {
 	backends map[int64]doris.Backend // the target's
 }
 
-func (c *comparer) look(ctx context.Context, id int64) (*view, error) {
-	if v := c.view; v != nil && v.Table != nil && v.ID == id && time.Since(v.at) < viewGoodFor {
-		return v, nil
+func (c *comparer) look(ctx context.Context, id int64) (*glimpse, error) {
+	if g := c.glimpse; g != nil && g.Table != nil && g.ID == id && time.Since(g.at) < glimpseGoodFor {
+		return g, nil
 	}
-	v := &view{at: time.Now(), settled: c.state.Settled}
+	g := &glimpse{at: time.Now(), settled: c.state.Settled}
 	var asked int64
 	var err error
 	if t := c.state.Tables[id]; t != nil && t.State == job.TableStreaming {
 		asked = t.Target.ID
-		if v.target, err = c.target.observe(ctx, asked); err != nil {
+		if g.target, err = c.target.observe(ctx, asked); err != nil {
 			return nil, err
 		}
 	}
@@ -50,73 +50,73 @@ func (c *comparer) look(ctx context.Context, id int64) (*view, error) {
 		return nil, err
 	}
 	if t := c.state.Tables[id]; t != nil && t.Wanted {
-		v.Table, v.commit = t, c.commit
+		g.Table, g.commit = t, c.commit
 	}
-	if v.Table != nil && v.State == job.TableStreaming {
-		if v.Target.ID != asked {
+	if g.Table != nil && g.State == job.TableStreaming {
+		if g.Target.ID != asked {
 			return c.look(ctx, id) // with the state that knows its new copy
-		} else if v.Behind {
+		} else if g.Behind {
 			return nil, unsettled("the table is catching up after a copy")
 		}
-		if v.source, err = c.source.observe(ctx, id); err != nil {
+		if g.source, err = c.source.observe(ctx, id); err != nil {
 			return nil, err
-		} else if v.source.Meta == nil {
+		} else if g.source.Meta == nil {
 			return nil, unsettled("the source has dropped or replaced the table, and the job has yet to follow")
 		}
 	}
-	c.view = v
-	return v, nil
+	c.glimpse = g
+	return g, nil
 }
 
-func (c *comparer) compareTable(ctx context.Context, v *view, what subject, part string, depth job.Depth) (verify.Outcome, error) {
+func (c *comparer) compareTable(ctx context.Context, g *glimpse, what subject, part string, depth job.Depth) (verify.Outcome, error) {
 	var mismatch verify.Outcome
 	switch {
-	case v.target.Meta == nil:
+	case g.target.Meta == nil:
 		mismatch = verify.Differs(job.ForeignWrite, "the table was dropped or replaced on the target")
 	case what.definition:
 		var err error
-		if mismatch, err = c.compareDefinitions(ctx, v); err != nil {
+		if mismatch, err = c.compareDefinitions(ctx, g); err != nil {
 			return verify.Outcome{}, err
 		}
-	case v.TraitMismatch(v.source, v.target) != "" && depth != job.DepthKeys:
+	case g.TraitMismatch(g.source, g.target) != "" && depth != job.DepthKeys:
 		mismatch = verify.Differs(job.DiffersInCatalog, "")
 	}
 	switch {
 	case mismatch.Differences != nil && !what.definition: // which the table's own unit reports
-		return verify.Outcome{Omissions: []job.Omission{{Reason: "the two definitions differ"}}, OfTable: true}, c.undisturbed(ctx, v)
+		return verify.Outcome{Omissions: []job.Omission{{Reason: "the two definitions differ"}}, OfTable: true}, c.undisturbed(ctx, g)
 	case mismatch.Differences != nil || what.partition == 0:
 		return mismatch, nil
 	}
-	partitions := v.Target.Permanent()
+	partitions := g.Target.Permanent()
 	at := slices.IndexFunc(partitions, func(p *plan.Partition) bool { return p.ID == what.partition || partOf(p) == part })
 	if at < 0 {
 		return verify.Outcome{}, nil // dropped since it was listed
 	}
-	outcome, err := c.comparePartition(ctx, v, partitions[at], depth)
+	outcome, err := c.comparePartition(ctx, g, partitions[at], depth)
 	for i := range outcome.Differences {
-		outcome.Differences[i].Copy = copyOf(v.Table, partitions[at])
+		outcome.Differences[i].Copy = copyOf(g.Table, partitions[at])
 	}
 	return outcome, err
 }
 
-func (c *comparer) compareDefinitions(ctx context.Context, v *view) (verify.Outcome, error) {
-	if change := v.Target.Tampering(v.target); change != nil {
+func (c *comparer) compareDefinitions(ctx context.Context, g *glimpse) (verify.Outcome, error) {
+	if change := g.Target.Tampering(g.target); change != nil {
 		return verify.Differs(job.ForeignWrite, "on the target, "+change.What), nil //nolint:nilerr // it is a finding
-	} else if mismatch := v.TraitMismatch(v.source, v.target); mismatch != "" {
+	} else if mismatch := g.TraitMismatch(g.source, g.target); mismatch != "" {
 		return verify.Differs(job.DiffersInCatalog, mismatch), nil
-	} else if v.Target.PartitionMismatch(v.source.Meta, nil) == "" {
+	} else if g.Target.PartitionMismatch(g.source.Meta, nil) == "" {
 		return verify.Outcome{}, nil
 	}
-	temp, err := c.source.TempPartitions(ctx, c.source.database, v.source.Meta.Name)
-	if mismatch := v.Target.PartitionMismatch(v.source.Meta, temp); err == nil && mismatch != "" {
+	temp, err := c.source.TempPartitions(ctx, c.source.database, g.source.Meta.Name)
+	if mismatch := g.Target.PartitionMismatch(g.source.Meta, temp); err == nil && mismatch != "" {
 		return verify.Differs(job.DiffersInCatalog, mismatch), nil
 	}
 	return verify.Outcome{}, err
 }
 
-// undisturbed makes sure that since the job stood where the view has it, nothing but loads has
+// undisturbed makes sure that since the job stood where the glimpse has it, nothing but loads has
 // happened to the table, at the source or by the job's hand.
-func (c *comparer) undisturbed(ctx context.Context, v *view) error {
+func (c *comparer) undisturbed(ctx context.Context, g *glimpse) error {
 	if c.jobless() {
 		return nil
 	}
@@ -124,16 +124,16 @@ func (c *comparer) undisturbed(ctx context.Context, v *view) error {
 	if err := clock.Sleep(ctx, confirmAfter); err != nil {
 		return err
 	}
-	if err := c.onlyLoadsAfter(ctx, v.settled, v.ID); err != nil {
+	if err := c.onlyLoadsAfter(ctx, g.settled, g.ID); err != nil {
 		return err
 	} else if err := c.load(ctx); err != nil {
 		return err
 	}
-	t := c.state.Tables[v.ID]
-	if t == nil || t.State != job.TableStreaming || t.Target.ID != v.Target.ID {
+	t := c.state.Tables[g.ID]
+	if t == nil || t.State != job.TableStreaming || t.Target.ID != g.Target.ID {
 		return unsettled("the job is changing the table")
 	}
-	for id, p := range v.Target.Partitions {
+	for id, p := range g.Target.Partitions {
 		if now := t.Target.Partitions[id]; now == nil || now.Barrier != p.Barrier {
 			return unsettled("the job is changing the table's partitions")
 		}
@@ -143,22 +143,21 @@ func (c *comparer) undisturbed(ctx context.Context, v *view) error {
 
 func (c *comparer) onlyLoadsAfter(ctx context.Context, position, table int64) error {
 	tip, err := c.source.Tip(ctx, c.source.database, position)
-	for err == nil && position < tip {
-		records, err := c.source.Binlogs(ctx, doris.Stream{Database: c.source.database}, position)
+	if err != nil {
+		return err
+	}
+	for r, err := range c.source.Records(ctx, c.source.database, position, tip) {
 		if _, expired := errors.AsType[*doris.ExpiredError](err); expired {
 			return unsettled("the source has removed records that the job has yet to read")
-		} else if err != nil || len(records) == 0 {
+		} else if err != nil {
 			return err
 		}
-		for _, raw := range records {
-			r := binlog.Decode(raw)
-			_, swap := r.Change.(*binlog.ReplaceTable) // which lists only one of its tables
-			if position = r.Seq; swap || !plan.IsLoad(r) && slices.Contains(r.Tables, table) {
-				return unsettled(fmt.Sprintf("the job has yet to apply the source's %s", r.Type))
-			}
+		_, swap := r.Change.(*binlog.ReplaceTable) // which lists only one of its tables
+		if swap || !plan.IsLoad(r) && slices.Contains(r.Tables, table) {
+			return unsettled(fmt.Sprintf("the job has yet to apply the source's %s", r.Type))
 		}
 	}
-	return err
+	return nil
 }
 
 // awaitNames lets the job take what the source has just created, so that it is compared too.

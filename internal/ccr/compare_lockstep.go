@@ -164,7 +164,7 @@ func (s *comparand) stood(ctx context.Context, table *wire.TableMeta, before *wi
 // awaitLull returns when the source's partition has just been loaded, or after lullWait.
 func (c *comparer) awaitLull(ctx context.Context, p pair) {
 	var version int64
-	for began := time.Now(); c.following() && time.Since(began) < lullWait && clock.Sleep(ctx, lullWait/30) == nil; {
+	for began := time.Now(); c.following() && time.Since(began) < lullWait && clock.Slept(ctx, lullWait/30); {
 		now, err := c.source.partition(ctx, p.source.Meta, p.from.ID)
 		if err != nil || version != 0 && now.VisibleVersion != version {
 			return // the read meets an error again

@@ -66,7 +66,7 @@ func (c *comparer) compareRollup(ctx context.Context, p pair, r rollup, depth jo
 	return outcome, err
 }
 
-// prepareRollups finds out, once for a view, how each is read.
+// prepareRollups finds out, once for a glimpse, how each is read.
 func (c *comparer) prepareRollups(ctx context.Context, p pair) error {
 	if p.rollups != nil {
 		return nil
@@ -85,7 +85,7 @@ func (c *comparer) prepareRollups(ctx context.Context, p pair) error {
 		rollups = append(rollups, r)
 	}
 	if slices.ContainsFunc(rollups, func(r rollup) bool { return r.unreadable != nil }) {
-		if err := c.undisturbed(ctx, p.view); err != nil { // or else the cause will pass
+		if err := c.undisturbed(ctx, p.glimpse); err != nil { // or else the cause will pass
 			return err
 		}
 	}

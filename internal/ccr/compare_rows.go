@@ -24,18 +24,18 @@ const (
 	listedRows   = 5000
 )
 
-// A pair is a partition on both sides, as a view has it.
+// A pair is a partition on both sides, as a glimpse has it.
 type pair struct {
-	*view
+	*glimpse
 	ours     *plan.Partition
 	from, to *wire.PartitionMeta
 }
 
-func (c *comparer) comparePartition(ctx context.Context, v *view, ours *plan.Partition, depth job.Depth) (outcome verify.Outcome, err error) {
-	p := pair{view: v, ours: ours, from: ours.Counterpart(v.source.Meta), to: partitionIn(v.target.Meta, ours.ID)}
+func (c *comparer) comparePartition(ctx context.Context, g *glimpse, ours *plan.Partition, depth job.Depth) (outcome verify.Outcome, err error) {
+	p := pair{glimpse: g, ours: ours, from: ours.Counterpart(g.source.Meta), to: partitionIn(g.target.Meta, ours.ID)}
 	switch {
 	case p.from == nil || p.to == nil:
-		return verify.Omitted("only one side has the partition"), c.undisturbed(ctx, v)
+		return verify.Omitted("only one side has the partition"), c.undisturbed(ctx, g)
 	case c.jobless() && depth == job.DepthCatalog && p.to.VisibleVersion != p.from.VisibleVersion:
 		return verify.Differs(job.DiffersInCatalog, p.versions()), nil
 	case c.jobless():
@@ -55,11 +55,11 @@ func (c *comparer) comparePartition(ctx context.Context, v *view, ours *plan.Par
 			return outcome, nil
 		}
 	}
-	if err := c.prepare(ctx, v); err != nil {
+	if err := c.prepare(ctx, g); err != nil {
 		return outcome, err
 	}
 	if depth != job.DepthKeys {
-		if outcome, err = orOmitted(c.compareRows(ctx, p, doris.Scan{Digest: *v.digest, CountOnly: depth == job.DepthCounts})); err != nil {
+		if outcome, err = orOmitted(c.compareRows(ctx, p, doris.Scan{Digest: *g.digest, CountOnly: depth == job.DepthCounts})); err != nil {
 			return outcome, err
 		}
 	}
@@ -70,7 +70,7 @@ func (c *comparer) comparePartition(ctx context.Context, v *view, ours *plan.Par
 			return outcome, err
 		}
 	}
-	if noteOpaque(*v.digest, depth, &outcome); depth != job.DepthKeys {
+	if noteOpaque(*g.digest, depth, &outcome); depth != job.DepthKeys {
 		if err := c.compareRollups(ctx, p, depth, &outcome); err != nil {
 			return outcome, err
 		}
@@ -114,8 +114,8 @@ func (p pair) mergesOnWrite() bool {
 }
 
 // prepare reads what the scans of a table need.
-func (c *comparer) prepare(ctx context.Context, v *view) (err error) {
-	if v.digest != nil {
+func (c *comparer) prepare(ctx context.Context, g *glimpse) (err error) {
+	if g.digest != nil {
 		return nil
 	}
 	if c.mixed == nil {
@@ -126,12 +126,12 @@ func (c *comparer) prepare(ctx context.Context, v *view) (err error) {
 		}
 		c.mixed = new(source != target)
 	}
-	if v.backends, err = c.target.Backends(ctx); err != nil {
+	if g.backends, err = c.target.Backends(ctx); err != nil {
 		return err
 	}
-	digest, err := c.target.Digest(ctx, c.target.database, v.target.Meta.Name, *c.mixed)
+	digest, err := c.target.Digest(ctx, c.target.database, g.target.Meta.Name, *c.mixed)
 	if err == nil {
-		v.digest = &digest
+		g.digest = &digest
 	}
 	return err
 }

@@ -134,17 +134,14 @@ func (s *session) estate(ctx context.Context) (target *doris.Catalog, e plan.Est
 	if target, err = s.oldTarget(ctx); err != nil {
 		return nil, e, err
 	}
-	names := map[int64]string{}
-	for id, meta := range target.Tables {
-		names[id] = meta.Name
-	}
-	found, err := definitions(ctx, s.target, s.spec.Target.Database, names)
+	found, err := Definitions(ctx, s.target, s.spec.Target.Database, target)
 	if err != nil {
 		return nil, e, err
 	}
 	e.Tables = map[string]plan.Observed{}
 	for id, definition := range found {
-		e.Tables[names[id]] = plan.Observed{Meta: target.Tables[id], Definition: definition}
+		meta := target.Tables[id]
+		e.Tables[meta.Name] = plan.Observed{Meta: meta, Definition: definition}
 	}
 	e.Objects, err = s.target.Objects(ctx, s.spec.Target.Database)
 	return target, e, err

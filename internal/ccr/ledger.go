@@ -69,7 +69,7 @@ func (w *Worker) post(ctx context.Context, p store.Postings) error {
 
 // renew keeps the recycler off the job's entries for as long as this worker lives.
 func (w *Worker) renew(ctx context.Context) {
-	for clock.Sleep(ctx, w.engine.lease/4) == nil {
+	for clock.Slept(ctx, w.engine.lease/4) {
 		// If the store is away for a whole lease, commits are refused and the work is done again.
 		if errors.Is(w.engine.store.Renew(ctx, w.job, w.engine.lease, false), store.ErrFenced) {
 			return

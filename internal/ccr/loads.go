@@ -55,7 +55,7 @@ func (s *session) applyLoads(ctx context.Context, records []binlog.Record) error
 		s.holds.await(ctx, *loader.Held)
 		return nil
 	case taken == 0 && gate.shut != "":
-		return s.holdBack(ctx, gate)
+		return s.throttle(ctx, gate)
 	case taken == 0:
 		s.layouts.forget(records[0].Tables)
 		return nil
@@ -68,7 +68,7 @@ func (s *session) applyLoads(ctx context.Context, records []binlog.Record) error
 		return s.loadFailed(ctx, err)
 	}
 	s.reader.drop(taken)
-	return s.holdBack(ctx, gate)
+	return s.throttle(ctx, gate)
 }
 
 // loadFailed learns from a failure what the next session has to do differently.

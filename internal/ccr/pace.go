@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// A job that holds back rests between two runs of loads: long enough for them to be worth a
+	// A throttled job rests between two runs of loads: long enough for them to be worth a
 	// transaction, and no longer than its audits and copies can wait.
 	shortestRest, longestRest = 250 * time.Millisecond, time.Second
 	// crowdedFor is how long a job keeps to one open transaction after the target has refused one.
@@ -67,8 +67,8 @@ func (g *gate) allows(record *plan.Txn) bool {
 	return g.shut == ""
 }
 
-// holdBack deals with what has shut a gate, once all that it let through is visible.
-func (s *session) holdBack(ctx context.Context, g *gate) error {
+// throttle deals with what has shut a gate, once all that it let through is visible.
+func (s *session) throttle(ctx context.Context, g *gate) error {
 	switch now := time.Now(); g.shut {
 	case job.ByVersions:
 		return s.makeRoom(ctx, g.low)

@@ -45,6 +45,18 @@ func (e *Engine) Check(ctx context.Context, j job.Job, fix bool) (job.Findings, 
 	return p.Findings, nil
 }
 
+// ThriftPort returns the one that an endpoint's FE tells, or 0 if it does not. Why it does not is
+// for the preflight to say.
+func (e *Engine) ThriftPort(ctx context.Context, role string, at job.Endpoint) int {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	cluster := doris.Open(e.Secrets.Doris(role, at))
+	defer cluster.Close()
+	port, _ := cluster.ThriftPort(ctx)
+	return port
+}
+
 // A preflight gathers findings. Only what a job cannot begin without is an error, and those
 // messages keep ccr-syncer's beginnings, which operators' scripts look for.
 type preflight struct {
@@ -117,24 +129,6 @@ func (p *preflight) failed(topic string, err error) bool {
 		p.Refuse(topic, "%v", err)
 	}
 	return err != nil
-}
-
-func (p *preflight) frontend(ctx context.Context, s *inspected) {
-	err := s.Refresh(ctx)
-	if err == nil {
-		s.alive, err = s.Backends(ctx) // unlike the query port, Thrift always checks the password
-	}
-	if s.up = err == nil; !s.up {
-		p.Refuse("addresses", "%s", explainShutOut(ctx, s, err))
-		p.Skip("addresses", "all else about the %s cluster, since its FE does not let the job in", s.name)
-		return
-	}
-	s.settings, err = s.FrontendSettings(ctx)
-	if errors.Is(err, doris.ErrDenied) {
-		p.Skip("binlog", "the %s FE needs enable_feature_binlog=true, which only an account with ADMIN_PRIV can check", s.name)
-	} else if !p.failed("settings", err) && s.settings["enable_feature_binlog"] != "true" {
-		p.Refuse("binlog", "Fe %s:%d enable_feature_binlog=false, which the %s cluster needs in fe.conf; set it, and restart the FEs", s.at.Host, s.at.QueryPort, s.name)
-	}
 }
 
 func (p *preflight) sourceData(ctx context.Context) {

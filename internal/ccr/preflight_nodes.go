@@ -8,12 +8,50 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/dorisync/dorisync/internal/doris"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
 const unmapped = "%v; if that is a private address, add it to host_mapping"
+
+func (p *preflight) frontend(ctx context.Context, s *inspected) {
+	err := s.Refresh(ctx)
+	if err == nil {
+		s.alive, err = s.Backends(ctx) // unlike the query port, Thrift always checks the password
+	}
+	if s.up = err == nil; !s.up {
+		p.Refuse("addresses", "%s", explainShutOut(ctx, s, err))
+		p.Skip("addresses", "all else about the %s cluster, since its FE does not let the job in", s.name)
+		return
+	}
+	s.settings, err = s.FrontendSettings(ctx)
+	if errors.Is(err, doris.ErrDenied) {
+		p.Skip("binlog", "the %s FE needs enable_feature_binlog=true, which only an account with ADMIN_PRIV can check", s.name)
+	} else if !p.failed("settings", err) && s.settings["enable_feature_binlog"] != "true" {
+		p.Refuse("binlog", "Fe %s:%d enable_feature_binlog=false, which the %s cluster needs in fe.conf; set it, and restart the FEs", s.at.Host, s.at.QueryPort, s.name)
+	}
+}
+
+// explainShutOut says why an FE does not let a job in, and the remedy. The Thrift port is tried
+// first, and may be only the default because the FE would not tell its own. So the query port is asked too.
+func explainShutOut(ctx context.Context, s *inspected, err error) string {
+	const patience = 3 * time.Second
+	if errors.Is(err, doris.ErrUnreachable) {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if port, bySQL := s.ThriftPort(ctx); errors.Is(bySQL, doris.ErrWrongLogin) {
+			err = bySQL
+		} else if port != 0 && port != s.at.RPCPort {
+			return fmt.Sprintf("%v; the FE says that its Thrift port is %d, so give that as the URL's rpc_port, or as thrift_port in %s", err, port, s.name)
+		}
+	}
+	if errors.Is(err, doris.ErrWrongLogin) {
+		return fmt.Sprintf("%v; check the user and the password in %s", err, s.name)
+	}
+	return fmt.Sprintf("%v; check host, port, thrift_port (a URL's rpc_port), user and password in %s", err, s.name)
+}
 
 func (p *preflight) backends(ctx context.Context, s *inspected) {
 	if !s.up {
@@ -113,29 +151,6 @@ func eachBackend(backends map[int64]doris.Backend, check func(doris.Backend) err
 	}
 	wg.Wait()
 	return slices.DeleteFunc(failures, func(err error) bool { return err == nil })
-}
-
-func backendsWithoutBinlog(ctx context.Context, c *doris.Cluster, backends map[int64]doris.Backend) (off []doris.Backend, unreachable []error) {
-	var mu sync.Mutex
-	unreachable = eachBackend(backends, func(b doris.Backend) error {
-		enabled, err := c.BackendBinlogFeature(ctx, b)
-		if err == nil && !enabled {
-			mu.Lock()
-			defer mu.Unlock()
-			off = append(off, b)
-		}
-		return err
-	})
-	return off, unreachable
-}
-
-func featureOff(backends []doris.Backend) error {
-	var hosts []string
-	for _, b := range backends {
-		hosts = append(hosts, b.HTTP.Host)
-	}
-	slices.Sort(hosts)
-	return fmt.Errorf("%s: %s enable_feature_binlog=false, which they need in be.conf", "Be", strings.Join(hosts, ","))
 }
 
 func (p *preflight) placement(ctx context.Context) {

@@ -70,7 +70,7 @@ func (p *preflight) listTables(ctx context.Context) error {
 		if names == nil && state.TargetName(meta.Name) == "" {
 			continue
 		}
-		t := &surveyed{name: meta.Name, tablets: int64(plan.Tablets(meta)), async: meta.Type == "MATERIALIZED_VIEW"}
+		t := &surveyed{name: meta.Name, tablets: int64(plan.Tablets(meta)), async: meta.IsAsyncView()}
 		for _, partition := range meta.Partitions {
 			for _, index := range partition.Indexes {
 				for _, tablet := range index.Tablets {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
 	"github.com/dorisync/dorisync/internal/doris"
-	"github.com/dorisync/dorisync/internal/doris/binlog"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -132,18 +131,17 @@ func (s *session) anchor(ctx context.Context, cause string) error {
 
 func (s *session) namesChangedAfter(ctx context.Context, position int64) (bool, error) {
 	tip, err := s.source.Tip(ctx, s.spec.Source.Database, position)
-	for err == nil && position < tip {
-		records, err := s.source.Binlogs(ctx, doris.Stream{Database: s.spec.Source.Database}, position)
-		if err != nil || len(records) == 0 {
+	if err != nil {
+		return false, err
+	}
+	for r, err := range s.source.Records(ctx, s.spec.Source.Database, position, tip) {
+		if err != nil {
 			return false, err
-		}
-		for _, r := range records {
-			if position = r.CommitSeq; position <= tip && plan.ChangesNames(binlog.Decode(r)) {
-				return true, nil
-			}
+		} else if r.Seq <= tip && plan.ChangesNames(r) {
+			return true, nil
 		}
 	}
-	return false, err
+	return false, nil
 }
 
 // listSource reads the source's tables: all of them, or those that matter to a table job.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"strings"
 	"time"
@@ -61,7 +62,7 @@ func (w *Worker) newSession(ctx context.Context) (*session, error) {
 	w.source.Remember(s.state.SourceFrontends)
 	w.target.Remember(s.state.TargetFrontends)
 	s.saved = s.state.Progress
-	return s, s.inheritTxns(ctx)
+	return s, s.loadOpenTxns(ctx)
 }
 
 // run returns nil only if ctx ended between two steps.
@@ -166,9 +167,7 @@ func (s *session) checkpoint(ctx context.Context, extra map[string]any) error {
 
 func (s *session) checkpointWith(ctx context.Context, extra map[string]any, ledger store.Postings) error {
 	items, events := s.state.Changes()
-	for item, value := range extra {
-		items[item] = value
-	}
+	maps.Copy(items, extra)
 	if err := s.save(ctx, store.Change{Items: items, Events: events, Ledger: ledger}); err != nil {
 		return err
 	}

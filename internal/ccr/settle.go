@@ -67,7 +67,7 @@ func (s *session) settle(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return s.abortInherited(ctx)
+	return s.abortEarlier(ctx)
 }
 
 func (s *session) settleCommit(ctx context.Context) error {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/dorisync/dorisync/internal/ccr/plan"
 	"github.com/dorisync/dorisync/internal/doris"
-	"github.com/dorisync/dorisync/internal/doris/binlog"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/store"
 )
@@ -96,22 +95,20 @@ func ReadSequel(ctx context.Context, source *doris.Cluster, database string, sta
 		return nil // the positions are another database's
 	}
 	tip, err := source.Tip(ctx, database, state.Position)
-	for position := state.Position; err == nil && position < tip; {
-		records, err := source.Binlogs(ctx, doris.Stream{Database: database}, position)
-		if expired, ok := errors.AsType[*doris.ExpiredError](err); ok {
-			q.Expired, position = true, expired.Through
-			continue
-		} else if err != nil {
+	if err != nil {
+		return err
+	}
+	for r, err := range source.Records(ctx, database, state.Position, tip) {
+		switch _, expired := errors.AsType[*doris.ExpiredError](err); {
+		case expired:
+			q.Expired = true
+		case err != nil:
 			return err
-		} else if len(records) == 0 { // the tip was a BARRIER, which a new master no longer has
-			break
-		}
-		for _, r := range records {
-			q.Add(binlog.Decode(r))
-			position = r.CommitSeq
+		default:
+			q.Add(r)
 		}
 	}
-	if err == nil && q.Expired {
+	if q.Expired {
 		q.Restore, err = lastRestore(ctx, source, database)
 	}
 	return err

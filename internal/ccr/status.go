@@ -155,7 +155,6 @@ func waited(lag job.Lag, status job.Status) time.Duration {
 // binlogTTL returns the seconds for which the source keeps a record. The database's
 // setting governs, unless only the table has a binlog.
 func binlogTTL(ctx context.Context, source *doris.Cluster, database string, table *plan.Table) (float64, bool) {
-	const defaultTTL = 86400
 	properties, err := source.DatabaseProperties(ctx, database)
 	if err == nil && table != nil && properties["binlog.enable"] != "true" {
 		var definition doris.Definition
@@ -165,5 +164,5 @@ func binlogTTL(ctx context.Context, source *doris.Cluster, database string, tabl
 	if ttl, malformed := strconv.ParseFloat(properties["binlog.ttl_seconds"], 64); malformed == nil {
 		return ttl, true
 	}
-	return defaultTTL, err == nil
+	return defaultLifetime.Seconds(), err == nil
 }

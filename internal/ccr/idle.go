@@ -96,7 +96,7 @@ func (s *session) callOffInPlace(ctx context.Context) {
 func (s *session) markSynced(ctx context.Context, t *plan.Table, synced bool) error {
 	properties := []map[string]string{{"is_being_synced": fmt.Sprint(synced)}}
 	if !synced && t.Dynamic == "true" {
-		properties = append(properties, map[string]string{"dynamic_partition.enable": "true"})
+		properties = append(properties, map[string]string{plan.DynamicEnable: "true"})
 	}
 	for _, set := range properties {
 		err := s.target.Exec(ctx, "ALTER TABLE "+doris.Name(s.spec.Target.Database, t.Target.Name)+" SET "+doris.Properties(set))
@@ -109,7 +109,7 @@ func (s *session) markSynced(ctx context.Context, t *plan.Table, synced bool) er
 
 // Dismantle removes what a job with no worker has left on the clusters: open transactions,
 // running copies, snapshots and staging tables. The replicated tables stay, and the recycler
-// looks again later, in case that a request was still on its way.
+// looks again later, in case a request was still on its way.
 func (e *Engine) Dismantle(ctx context.Context, j job.Job) error {
 	return e.idle(ctx, j, func(s *session) error {
 		for _, record := range s.copies {

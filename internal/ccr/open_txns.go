@@ -20,15 +20,15 @@ type openTxns struct {
 	entry   job.Entry // zero if the ledger has none
 	entered bool      // by this session
 	used    bool      // since the last audit
-	// inherited is the entry that an earlier session left, for as long as its calls may arrive.
-	inherited *place
+	// earlier is the entry that a session before this one left, for as long as its calls may arrive.
+	earlier *place
 }
 
-func (s *session) inheritTxns(ctx context.Context) error {
+func (s *session) loadOpenTxns(ctx context.Context) error {
 	entries, err := s.engine.store.Ledger(ctx, s.job.ID)
 	if at := slices.IndexFunc(entries, func(e job.Entry) bool { return e.Kind == job.EntryTransactions }); at >= 0 {
-		s.open.entry, s.open.inherited = entries[at], &place{}
-		*s.open.inherited, err = placeOf(entries[at])
+		s.open.entry, s.open.earlier = entries[at], &place{}
+		*s.open.earlier, err = placeOf(entries[at])
 	}
 	return err
 }
@@ -49,13 +49,13 @@ func (s *session) enterTxns(ctx context.Context, txns []*plan.Txn) error {
 	return s.post(ctx, store.Postings{Enter: []job.Entry{s.open.entry}})
 }
 
-// abortInherited rolls back the transactions that an earlier session began but never got
+// abortEarlier rolls back the transactions that an earlier session began but never got
 // an intent for. They can never be committed, but would hold rowsets until they time out.
-func (s *session) abortInherited(ctx context.Context) error {
-	if s.open.inherited == nil {
+func (s *session) abortEarlier(ctx context.Context) error {
+	if s.open.earlier == nil {
 		return nil
 	}
-	ids, err := s.open.inherited.openTxns(ctx, s.target)
+	ids, err := s.open.earlier.openTxns(ctx, s.target)
 	if err != nil || len(ids) == 0 {
 		return err
 	}
@@ -63,16 +63,16 @@ func (s *session) abortInherited(ctx context.Context) error {
 	if err := s.checkpoint(ctx, nil); err != nil {
 		return err
 	}
-	return s.open.inherited.abort(ctx, s.target, ids)
+	return s.open.earlier.abort(ctx, s.target, ids)
 }
 
 // auditTxns runs between loads, when the session has no transaction open.
 func (s *session) auditTxns(ctx context.Context) error {
-	if err := s.abortInherited(ctx); err != nil {
+	if err := s.abortEarlier(ctx); err != nil {
 		return err
 	}
 	if time.Since(s.started) > lateCallsFor {
-		s.open.inherited = nil
+		s.open.earlier = nil
 	}
 	if s.open.used {
 		s.open.used = false
@@ -83,7 +83,7 @@ func (s *session) auditTxns(ctx context.Context) error {
 
 func (s *session) forgetTxns(ctx context.Context) error {
 	id := s.open.entry.ID
-	if id == "" || s.open.inherited != nil {
+	if id == "" || s.open.earlier != nil {
 		return nil
 	}
 	s.open = openTxns{}
