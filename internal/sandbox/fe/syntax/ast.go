@@ -99,7 +99,6 @@ type Item struct {
 	Expr  *Expr
 	Alias string
 	Span  Span // of the alias, or empty at the end of the expression
-
 }
 
 // Order is one term of ORDER BY.
