@@ -25,3 +25,10 @@ type SettingChange struct {
 	Old string `json:"old,omitempty"`
 	New string `json:"new,omitempty"`
 }
+
+// Deletion is what has become of a job that was deleted.
+type Deletion struct {
+	Name string `json:"deleted"`
+	// Warning is why something of it may be left, which the recycler then removes.
+	Warning string `json:"warning,omitempty"`
+}

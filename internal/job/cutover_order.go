@@ -60,7 +60,7 @@ type CutoverOrder struct {
 	Abort     bool   `json:"abort,omitempty"`
 	// Reopen cuts KeepClosed short.
 	Reopen bool `json:"reopen,omitempty"`
-	// Deleting says that the job's deletion has aborted it, which that can after the promotion too.
+	// Deleting says that the job's deletion has aborted it. Unlike the operator, that can do so after the promotion.
 	Deleting bool `json:"deleting,omitempty"`
 }
 

@@ -61,6 +61,9 @@ func (j Job) State() State {
 	return Running
 }
 
+// Attended reports whether a node has work to do for the job: to run it, to verify it, or a cutover.
+func (j Job) Attended() bool { return j.State() == Running || j.Verify != nil || j.Cutover != nil }
+
 // State is what the operator wants of a job. Health is how it is going.
 type State string
 

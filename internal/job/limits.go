@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// docs/security.md states these. MaxNameLength holds for every name and pattern in a spec.
+// docs/security.md states these.
 const (
 	maxPasswordLength = 64 << 10
 	maxPatterns       = 1000

@@ -1,8 +1,6 @@
 package job
 
 import (
-	"context"
-	"log/slog"
 	"slices"
 	"time"
 )
@@ -52,6 +50,17 @@ type Status struct {
 // Has reports whether a table is in one of these states.
 func (s Status) Has(states ...TableState) bool {
 	return slices.ContainsFunc(s.Tables, func(t TableStatus) bool { return slices.Contains(states, t.State) })
+}
+
+// Blocked lists the tables that wait for the operator. One that MySQL or PostgreSQL has dropped
+// does not: the job keeps or drops it, as it was told to.
+func (s Status) Blocked() (tables []TableStatus) {
+	for _, t := range s.Tables {
+		if t.State == TableHalted || t.State == TableAwaitingApproval || t.State == TableGone && s.Stream == nil {
+			tables = append(tables, t)
+		}
+	}
+	return tables
 }
 
 // Stream is where a job stands in the log of MySQL or PostgreSQL.
@@ -125,29 +134,6 @@ const (
 	TableGone             TableState = "gone"   // from the source
 	TableNotReplicated    TableState = "not_replicated"
 )
-
-// Event is something that an operator may want to know afterwards.
-type Event struct {
-	Time    time.Time `json:"time"`
-	Kind    string    `json:"kind"`
-	Table   string    `json:"table,omitempty"`
-	Message string    `json:"message"`
-}
-
-// troubles are the kinds of event after which the target may not follow its source.
-var troubles = []string{"error", "warning", "foreign_change", "halted", "gone", "copy_failed", "approval_needed", "binlog_expired"}
-
-// Log writes the event to a job's log.
-func (e Event) Log(ctx context.Context, log *slog.Logger) {
-	level, args := slog.LevelInfo, []any{"event", e.Kind}
-	if slices.Contains(troubles, e.Kind) {
-		level = slog.LevelWarn
-	}
-	if e.Table != "" {
-		args = append(args, "table", e.Table)
-	}
-	log.Log(ctx, level, e.Message, args...)
-}
 
 // Copies counts the copies that a job has begun.
 type Copies struct {

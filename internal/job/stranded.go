@@ -12,9 +12,3 @@ type Stranded struct {
 func (s Stranded) Problem() string {
 	return "ccr-syncer's job " + s.Name + " was not taken over, and does not run: " + s.Cause
 }
-
-// List is a daemon's jobs, and those that it should have had.
-type List struct {
-	Jobs     []Summary  `json:"jobs"`
-	Stranded []Stranded `json:"not_taken_over,omitempty"`
-}

@@ -2,6 +2,12 @@ package job
 
 import "time"
 
+// List is a daemon's jobs, and those that it should have had.
+type List struct {
+	Jobs     []Summary  `json:"jobs"`
+	Stranded []Stranded `json:"not_taken_over,omitempty"`
+}
+
 // Summary is a job's line in a list: its Status, with the tables only counted.
 type Summary struct {
 	Name       string             `json:"name"`
@@ -26,22 +32,4 @@ func (s Status) Summary() Summary {
 		Name: s.Name, Kind: s.Kind, State: s.State, Health: s.Health, Node: s.Node,
 		SourceTime: s.SourceTime, LagSeconds: s.LagSeconds, Error: s.Error, Tables: tables, ReversedBy: s.ReversedBy,
 	}
-}
-
-// Blocked lists the tables that wait for the operator. One that MySQL or PostgreSQL has dropped
-// does not: the job keeps or drops it, as it was told to.
-func (s Status) Blocked() (tables []TableStatus) {
-	for _, t := range s.Tables {
-		if t.State == TableHalted || t.State == TableAwaitingApproval || t.State == TableGone && s.Stream == nil {
-			tables = append(tables, t)
-		}
-	}
-	return tables
-}
-
-// Deletion is what has become of a job that was deleted.
-type Deletion struct {
-	Name string `json:"deleted"`
-	// Warning is why something of it may be left, which the recycler then removes.
-	Warning string `json:"warning,omitempty"`
 }

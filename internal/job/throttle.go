@@ -1,7 +1,6 @@
 package job
 
 import (
-	"fmt"
 	"sync"
 	"time"
 )
@@ -51,14 +50,4 @@ func (s *Sign) Read(now time.Time) Throttle {
 		return Throttle{}
 	}
 	return s.shown
-}
-
-func (s Spec) validateRates() error {
-	switch {
-	case s.MaxRowsPerSecond < 0:
-		return fmt.Errorf("max_rows_per_second is invalid: %d; use 1 or more, or 0 for no limit", s.MaxRowsPerSecond)
-	case s.MaxLoadsPerSecond < 0:
-		return fmt.Errorf("max_loads_per_second is invalid: %d; use 1 or more, or 0 for no limit", s.MaxLoadsPerSecond)
-	}
-	return nil
 }

@@ -12,36 +12,8 @@ import (
 	"time"
 )
 
-// MaxNameLength is the most bytes that a job's name may have.
+// MaxNameLength is the most bytes of a job's name, and of every other name and pattern in a spec.
 const MaxNameLength = 512
-
-// InvalidError is a fault in a spec. Fields are named as in the request that made it.
-type InvalidError struct {
-	Side    string // "src" or "dest", if the fault is in an endpoint
-	Problem string
-}
-
-func (e *InvalidError) Error() string {
-	if e.Side != "" {
-		return e.Side + " spec is invalid: " + e.Problem
-	}
-	return e.Problem
-}
-
-// RefusedError is a request that its servers are not ready for, as a check of them has found.
-type RefusedError struct{ error }
-
-// ConflictError is a request that another job, or the job's own state, stands in the way of.
-type ConflictError struct{ error }
-
-// Refused marks an error as a RefusedError, and keeps its text.
-func Refused(err error) error { return RefusedError{err} }
-
-// Conflict marks an error as a ConflictError, and keeps its text.
-func Conflict(err error) error { return ConflictError{err} }
-
-func (e RefusedError) Unwrap() error  { return e.error }
-func (e ConflictError) Unwrap() error { return e.error }
 
 // shortest bounds the intervals of a spec.
 const shortest = 10 * time.Millisecond
@@ -101,6 +73,16 @@ func (s Spec) validateOptions() error {
 		if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
 			return fmt.Errorf("the include or exclude pattern %q is invalid; use *, ? and [a-z], and \\ to escape them", pattern)
 		}
+	}
+	return nil
+}
+
+func (s Spec) validateRates() error {
+	switch {
+	case s.MaxRowsPerSecond < 0:
+		return fmt.Errorf("max_rows_per_second is invalid: %d; use 1 or more, or 0 for no limit", s.MaxRowsPerSecond)
+	case s.MaxLoadsPerSecond < 0:
+		return fmt.Errorf("max_loads_per_second is invalid: %d; use 1 or more, or 0 for no limit", s.MaxLoadsPerSecond)
 	}
 	return nil
 }

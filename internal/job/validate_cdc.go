@@ -176,10 +176,7 @@ func oneOf[T ~string](field string, value T, choices ...T) error {
 	if slices.Contains(choices, value) {
 		return nil
 	}
-	var names []string
-	for _, choice := range choices {
-		names = append(names, string(choice))
-	}
+	names := words(choices...)
 	last := len(names) - 1
 	return fmt.Errorf("%s is invalid: %q; use %s or %s", field, value, strings.Join(names[:last], ", "), names[last])
 }

@@ -111,6 +111,3 @@ type VerifyOrder struct {
 	Time    time.Time     `json:"time"`
 	Request VerifyRequest `json:"request"`
 }
-
-// Attended reports whether a node has work to do for the job: to run it, to verify it, or a cutover.
-func (j Job) Attended() bool { return j.State() == Running || j.Verify != nil || j.Cutover != nil }
