@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 
 	"github.com/dorisync/dorisync/internal/job"
@@ -30,11 +29,7 @@ func (s *Store) Adopt(ctx context.Context, j job.Job, state Change) error {
 	return s.writeOr(ctx, b, job.ErrExists)
 }
 
-// Adopted reports whether Adopt has ever stored a job with that id.
-func (s *Store) Adopted(ctx context.Context, id string) (adopted bool, err error) {
-	err = s.read(ctx, func(*sql.Rows) error {
-		adopted = true
-		return nil
-	}, "SELECT 1 FROM dorisync_state WHERE job_id = ? AND item = ?", adoptions, id)
-	return adopted, err
+// Adopted reports whether Adopt has ever stored a job with that id, for a takeover or a cutover.
+func (s *Store) Adopted(ctx context.Context, id string) (bool, error) {
+	return s.exists(ctx, "SELECT 1 FROM dorisync_state WHERE job_id = ? AND item = ?", adoptions, id)
 }

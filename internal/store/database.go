@@ -52,18 +52,14 @@ func (d *Database) Shared() bool { return d.s.Shared() }
 func (d *Database) MySQL() bool { return d.s.dialect == mySQL.dialect }
 
 // Has reports whether a table exists.
-func (d *Database) Has(ctx context.Context, table string) (has bool, err error) {
+func (d *Database) Has(ctx context.Context, table string) (bool, error) {
 	query := "SELECT 1 FROM sqlite_master WHERE name = ?"
 	if d.MySQL() {
 		query = "SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?"
 	} else if d.Shared() {
 		query = "SELECT 1 WHERE to_regclass(?) IS NOT NULL"
 	}
-	err = d.Read(ctx, func(*sql.Rows) error {
-		has = true
-		return nil
-	}, query, table)
-	return has, err
+	return d.s.exists(ctx, query, table)
 }
 
 // Read calls scan for each row of a query.

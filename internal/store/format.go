@@ -20,7 +20,7 @@ var ErrNewerFormat = errors.New("run a newer dorisync")
 
 var errNoFormat = errors.New("it holds no dorisync store")
 
-// sameFormat is a condition of every write, since the format can rise under a running node.
+// sameFormat is a condition of every write to a job or the ledger, since the format can rise under a running node.
 var sameFormat = fmt.Sprint("(SELECT version FROM dorisync_format WHERE id = 1) = ", format)
 
 // migrations/N.sql takes a store from format N-1 to N. Its statements have to bear being

@@ -102,7 +102,9 @@ func (s *Store) checkPeers(ctx context.Context) error {
 		var name string
 		var text []byte
 		var peer nodeBody
-		if err := errors.Join(rows.Scan(&name, &text), json.Unmarshal(text, &peer)); err != nil {
+		if err := rows.Scan(&name, &text); err != nil {
+			return err
+		} else if err := json.Unmarshal(text, &peer); err != nil {
 			return err
 		}
 		if own := s.keys.Sealer(); own != "" && !slices.Contains(peer.Keys, own) {

@@ -1,6 +1,6 @@
 // Package store keeps jobs, their positions and their intents in SQLite, MySQL or PostgreSQL.
 //
-// Every write names the job's epoch and is refused under an old one, so a worker that
+// Every write for a job names its epoch and is refused under an old one, so a worker that
 // has lost its job cannot change the store, however late it wakes.
 //
 // A write that fails with ErrUnavailable may have happened all the same. None is repeated
@@ -112,6 +112,15 @@ func (s *Store) read(ctx context.Context, scan func(*sql.Rows) error, query stri
 	ctx, cancel := s.dialect.bound(ctx)
 	defer cancel()
 	return s.readFrom(ctx, pooled{s.reader}, scan, query, args...)
+}
+
+// exists reports whether a query has any row.
+func (s *Store) exists(ctx context.Context, query string, args ...any) (found bool, err error) {
+	err = s.read(ctx, func(*sql.Rows) error {
+		found = true
+		return nil
+	}, query, args...)
+	return found, err
 }
 
 // pooled passes over the connections that the server has dropped.
