@@ -3,7 +3,6 @@
 package api
 
 import (
-	"encoding/json"
 	"net/http"
 	"time"
 
@@ -21,6 +20,9 @@ type server struct {
 	stranded   []job.Stranded
 	strandedAt time.Time
 }
+
+// An Option changes what Handler serves.
+type Option func(*server)
 
 // Handler serves a node's jobs to those whom guard lets in.
 func Handler(node *fleet.Node, version string, guard Guard, options ...Option) http.Handler {
@@ -50,17 +52,4 @@ func (s *server) routes(mux router, guard Guard) {
 	s.checkRoutes(mux)
 	s.verifyRoutes(mux)
 	s.dashboardRoutes(mux, guard)
-}
-
-func write(w http.ResponseWriter, status int, contentType string, reply any) {
-	body, err := json.Marshal(reply)
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
-	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	allowReply(w, 0)
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // a client that has gone needs no answer
 }

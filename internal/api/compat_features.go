@@ -35,9 +35,6 @@ func DefaultFeatures() Features {
 	}
 }
 
-// An Option changes what Handler serves.
-type Option func(*server)
-
 // WithFeatures has /features list these values in place of the defaults.
 func WithFeatures(given Features) Option { return func(s *server) { s.features = given } }
 

@@ -66,7 +66,7 @@ func (s *server) startCutover(w http.ResponseWriter, r *http.Request, kind job.C
 	if progress, err := start(r.Context(), name, request); err != nil || body.DryRun {
 		answer(w, progress, naming(name, err))
 	} else {
-		write(w, http.StatusAccepted, "application/json", progress)
+		writeJSON(w, http.StatusAccepted, progress)
 	}
 }
 

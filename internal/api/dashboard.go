@@ -19,7 +19,7 @@ type overview struct {
 func (s *server) dashboardRoutes(mux router, guard Guard) {
 	mux.HandleFunc("GET /api/v1/overview", func(w http.ResponseWriter, r *http.Request) {
 		seen, err := s.watch.Overview(r.Context())
-		seen.Jobs = s.afterStranded(seen.Jobs)
+		seen.Jobs = s.strandedFirst(seen.Jobs)
 		answer(w, overview{
 			Overview: seen, Now: time.Now().UTC(), Node: s.node.Name(), Version: s.version,
 			ReadOnly: guard.HasTokens() && guard.roleOf(tokenOf(r)) < Admin,
@@ -33,8 +33,8 @@ func (s *server) dashboardRoutes(mux router, guard Guard) {
 	})
 }
 
-// afterStranded puts the jobs that a takeover has left before the others.
-func (s *server) afterStranded(lines []dashboard.Line) []dashboard.Line {
+// strandedFirst puts the jobs that a takeover has left before the others.
+func (s *server) strandedFirst(lines []dashboard.Line) []dashboard.Line {
 	names := make([]string, len(lines))
 	for i, line := range lines {
 		names[i] = line.Name

@@ -31,7 +31,7 @@ func (s *server) declare(w http.ResponseWriter, r *http.Request) {
 		change, err = s.declareNew(r.Context(), d, dryRun)
 	}
 	if err == nil && change.Action == job.Created && !dryRun {
-		write(w, http.StatusCreated, "application/json", change)
+		writeJSON(w, http.StatusCreated, change)
 		return
 	}
 	answer(w, change, naming(name, err))

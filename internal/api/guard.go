@@ -122,5 +122,5 @@ func refuse(w http.ResponseWriter, r *http.Request, status int, err error) {
 	if strings.HasPrefix(r.URL.Path, "/api/") {
 		reply = failure{err.Error()}
 	}
-	write(w, status, "application/json", reply)
+	writeJSON(w, status, reply)
 }

@@ -47,23 +47,15 @@ func (emit emitter) time(t time.Time) {
 
 var nodeInfo = prometheus.NewDesc("dorisync_node_info", "1, with the node's name and version.", []string{"node", "version"}, nil)
 
-var tableStates = []job.TableState{
-	job.TableCopying, job.TableStreaming, job.TableRepairing, job.TableAwaitingApproval,
-	job.TableHalted, job.TableCopied, job.TableGone, job.TableNotReplicated,
-}
-
 // jobSeries are dorisync's own, for both kinds of job.
 var jobSeries = []series{
 	gauge("dorisync_job_health", "1, with the job's health and the kind of its source.", func(s sighting, emit emitter) {
 		emit(1, string(s.status.Health), string(s.status.Kind))
 	}, "health", "kind"),
 	gauge("dorisync_job_tables", "The job's tables and views, by state.", func(s sighting, emit emitter) {
-		counts := map[job.TableState]float64{}
-		for _, t := range s.status.Tables {
-			counts[t.State]++
-		}
-		for _, state := range tableStates {
-			emit(counts[state], string(state))
+		counts := s.status.Summary().Tables
+		for _, state := range job.TableState("").Words() {
+			emit(float64(counts[job.TableState(state)]), state)
 		}
 	}, "state"),
 	gauge("dorisync_job_source_timestamp_seconds", "When the source wrote the last change that the job has applied.", func(s sighting, emit emitter) {

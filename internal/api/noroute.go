@@ -16,11 +16,11 @@ func noRoute(mux *http.ServeMux) http.HandlerFunc {
 			}
 		}
 		if len(methods) == 0 {
-			write(w, http.StatusNotFound, "application/json", failure{"there is no such route; " + v1 + "openapi.json lists them"})
+			writeJSON(w, http.StatusNotFound, failure{"there is no such route; " + v1 + "openapi.json lists them"})
 			return
 		}
 		allowed := strings.Join(methods, ", ")
 		w.Header().Set("Allow", allowed)
-		write(w, http.StatusMethodNotAllowed, "application/json", failure{"this route takes only " + allowed})
+		writeJSON(w, http.StatusMethodNotAllowed, failure{"this route takes only " + allowed})
 	}
 }

@@ -21,9 +21,9 @@ func WithProbes(node *fleet.Node, guarded http.Handler) http.Handler {
 		}
 		w.Header().Set("Cache-Control", "no-store")
 		if probe() {
-			write(w, http.StatusOK, "application/json", map[string]bool{"ok": true})
+			writeJSON(w, http.StatusOK, map[string]bool{"ok": true})
 			return
 		}
-		write(w, http.StatusServiceUnavailable, "application/json", map[string]string{"error": "this node is stopping, or holds no lease in the store; see its log"})
+		writeJSON(w, http.StatusServiceUnavailable, failure{"this node is stopping, or holds no lease in the store; see its log"})
 	})
 }

@@ -41,7 +41,7 @@ func (s *server) startVerify(repair bool) http.HandlerFunc {
 			return
 		}
 		w.Header().Set("Location", "/api/v1/jobs/"+url.PathEscape(name)+"/verify?number="+strconv.FormatInt(v.Number, 10))
-		write(w, http.StatusAccepted, "application/json", v)
+		writeJSON(w, http.StatusAccepted, v)
 	}
 }
 

@@ -105,14 +105,3 @@ func (n *Node) borrow(ctx context.Context, s *seat, j job.Job, do func(job.Job) 
 	n.run(s, j)
 	return failure
 }
-
-// place chooses the node for a new job, among those of its sort.
-func (n *Node) place(ctx context.Context, bound bool) (string, error) {
-	survey, err := n.store.Survey(ctx)
-	if err != nil {
-		return "", err
-	}
-	placements, err := n.store.Placements(ctx)
-	placements = slices.DeleteFunc(placements, func(p store.Placement) bool { return p.Bound != bound })
-	return lightest(placements, living(survey), n.self.Name), err
-}

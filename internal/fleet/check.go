@@ -61,18 +61,5 @@ func (n *Node) CheckNew(ctx context.Context, spec job.Spec, fix bool) (job.Check
 func (n *Node) check(ctx context.Context, j job.Job, fix bool) (job.Findings, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	if j.Spec.CDC != nil {
-		return n.engines.cdc.Check(ctx, j, fix)
-	}
-	return n.engines.ccr.Check(ctx, j, fix)
-}
-
-// Pending lists the source's records that a job from Doris has yet to apply.
-func (n *Node) Pending(ctx context.Context, name string, q job.PendingQuery) (job.Pending, error) {
-	return inspect(ctx, n, name, func(_ engine, ctx context.Context, j job.Job, report job.Report) (job.Pending, error) {
-		if j.Spec.CDC != nil {
-			return job.Pending{}, &job.InvalidError{Problem: "only a job from Doris lists its pending records; the status of this one gives its position and lag"}
-		}
-		return n.engines.ccr.Pending(ctx, j, report, q)
-	})
+	return n.engines.of(j.Spec).Check(ctx, j, fix)
 }

@@ -18,14 +18,14 @@ func (n *Node) newCutovers() *cutover.Engine {
 	return &cutover.Engine{
 		Store: n.store, CCR: n.engines.ccr, Log: n.log,
 		Verify: func(ctx context.Context, j job.Job, request job.VerifyRequest) job.Verification {
-			return n.compare(ctx, j, request, nil)
+			return verify.Once(ctx, n.engines.ccr.Comparer(j), request, nil)
 		},
 		Differences: func(ctx context.Context, j job.Job) ([]job.Difference, error) {
 			record, err := verify.Read(ctx, n.store, j)
 			if err != nil {
 				return nil, err
 			}
-			return record.Shown.Differences, nil
+			return record.Verified.Differences, nil
 		},
 	}
 }

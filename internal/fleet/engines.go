@@ -8,6 +8,7 @@ import (
 	"github.com/dorisync/dorisync/internal/cutover"
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/recycler"
+	"github.com/dorisync/dorisync/internal/verify"
 )
 
 // An engine runs one kind of job.
@@ -15,6 +16,8 @@ type engine interface {
 	recycler.Things
 	Preflight(context.Context, job.Spec) ([]job.Event, error)
 
+	Check(ctx context.Context, j job.Job, fix bool) (job.Findings, error)
+	Comparer(job.Job) verify.Comparer
 	Status(context.Context, job.Job, job.Report) (job.Status, error)
 	Describe(context.Context, job.Job, job.Report) (job.Status, error)
 	Lag(context.Context, job.Job, job.Report) (job.Lag, error)

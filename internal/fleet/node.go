@@ -94,6 +94,12 @@ func Start(ctx context.Context, st *store.Store, config Config, log *slog.Logger
 	return n, nil
 }
 
+// Name is the name that this node goes by.
+func (n *Node) Name() string { return n.self.Name }
+
+// Ready reports whether the node may run jobs: it is not stopping, and holds its lease in the store.
+func (n *Node) Ready() bool { return n.term.Load().Err() == nil }
+
 // Life ends when the node does. If that is not by Close, its cause says why.
 func (n *Node) Life() context.Context { return n.life }
 

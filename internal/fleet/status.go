@@ -6,38 +6,8 @@ import (
 	"time"
 
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/verify"
 )
-
-// Names lists the jobs.
-func (n *Node) Names(ctx context.Context) ([]string, error) {
-	jobs, err := n.store.List(ctx)
-	var names []string
-	for _, j := range jobs {
-		names = append(names, j.Spec.Name)
-	}
-	return names, err
-}
-
-// Nodes lists the store's nodes, each with its jobs.
-func (n *Node) Nodes(ctx context.Context) ([]job.Node, error) {
-	survey, err := n.store.Survey(ctx)
-	if err != nil {
-		return nil, err
-	}
-	placements, err := n.store.Placements(ctx)
-	jobs := map[string][]string{}
-	for _, p := range placements {
-		jobs[p.Node] = append(jobs[p.Node], p.Name)
-	}
-	nodes := []job.Node{}
-	for _, node := range survey.Nodes {
-		if node.Jobs = append([]string{}, jobs[node.Name]...); !n.store.Shared() {
-			node.Expires = time.Time{}
-		}
-		nodes = append(nodes, node)
-	}
-	return nodes, err
-}
 
 // Status tells how a job is doing, without asking a cluster.
 func (n *Node) Status(ctx context.Context, name string) (job.Status, error) {
@@ -60,6 +30,25 @@ func (n *Node) Describe(ctx context.Context, name string) (job.Status, error) {
 	})
 }
 
+type statusReader = func(engine, context.Context, job.Job, job.Report) (job.Status, error)
+
+// qualified adds to an engine's status what the job's verifies have shown, and its cutover.
+func (n *Node) qualified(read statusReader) statusReader {
+	return func(e engine, ctx context.Context, j job.Job, report job.Report) (job.Status, error) {
+		record, err := verify.Read(ctx, n.store, j)
+		if err != nil {
+			return job.Status{}, err
+		}
+		status, err := read(e, ctx, j, report)
+		status.AppliedRecords = report.Applied
+		record.Qualify(&status)
+		if err == nil {
+			err = n.noteCutover(ctx, j, &status)
+		}
+		return status, err
+	}
+}
+
 // Lag asks the source what a job has yet to apply. It is never zero for a job that differs.
 func (n *Node) Lag(ctx context.Context, name string) (job.Lag, error) {
 	lag, err := inspect(ctx, n, name, engine.Lag)
@@ -71,6 +60,16 @@ func (n *Node) Lag(ctx context.Context, name string) (job.Lag, error) {
 		return lag, err
 	}
 	return lag, record.Err()
+}
+
+// Pending lists the source's records that a job from Doris has yet to apply.
+func (n *Node) Pending(ctx context.Context, name string, q job.PendingQuery) (job.Pending, error) {
+	return inspect(ctx, n, name, func(_ engine, ctx context.Context, j job.Job, report job.Report) (job.Pending, error) {
+		if j.Spec.CDC != nil {
+			return job.Pending{}, &job.InvalidError{Problem: "only a job from Doris lists its pending records; the status of this one gives its position and lag"}
+		}
+		return n.engines.ccr.Pending(ctx, j, report, q)
+	})
 }
 
 // inspect reads the report first, so that the state which is read after it is at least as new.

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -31,7 +30,7 @@ func (n *Node) Update(ctx context.Context, name string, edit func(*job.Spec) err
 	}, nil)
 }
 
-// RehearseUpdate is Update, but stores nothing. So edit sees the job's secrets, as Spec does not show them.
+// RehearseUpdate is Update, but stores nothing. So edit sees the job's secrets, which Job does not show.
 func (n *Node) RehearseUpdate(ctx context.Context, name string, edit func(*job.Spec) error) error {
 	j, err := n.store.Get(ctx, name)
 	if err != nil {
@@ -62,10 +61,9 @@ func (n *Node) respecify(ctx context.Context, j *job.Job, edit func(*job.Spec) e
 	} else if err := n.checkReferences(spec); err != nil {
 		return err
 	}
-	if !samePatterns(spec, j.Spec) {
-		if j.Cutover != nil || j.Promoted { // which has judged, or will judge, the tables that the job had
-			return job.Conflict(errors.New("the job is changing sides, or has done so, and so its tables are fixed"))
-		}
+	// A cutover has judged, or will judge, the tables that the job had.
+	if (j.Cutover != nil || j.Promoted) && !samePatterns(spec, j.Spec) {
+		return job.Conflict(errors.New("the job is changing sides, or has done so, and so its tables are fixed"))
 	}
 	j.Spec = spec
 	return n.checkTarget(ctx, spec)
@@ -73,15 +71,4 @@ func (n *Node) respecify(ctx context.Context, j *job.Job, edit func(*job.Spec) e
 
 func samePatterns(a, b job.Spec) bool {
 	return slices.Equal(a.Include, b.Include) && slices.Equal(a.Exclude, b.Exclude)
-}
-
-// checkReferences refuses a password that this node may not look up, or cannot.
-func (n *Node) checkReferences(spec job.Spec) error {
-	check := func(side string, at job.Endpoint) error {
-		if _, err := n.engines.ccr.Secrets.Resolve(at); err != nil {
-			return &job.InvalidError{Side: side, Problem: err.Error()}
-		}
-		return nil
-	}
-	return cmp.Or(check("src", spec.Source), check("dest", spec.Target))
 }

@@ -19,7 +19,7 @@ func (n *Node) startVerifier(term context.Context, j job.Job) (stop func()) {
 	}
 	verifier := &verify.Verifier{
 		Job: j, Store: n.store, Log: n.log.With("job", j.Spec.Name), Turns: n.verifying,
-		Comparer: func() verify.Comparer { return n.engines.comparer(j) },
+		Comparer: func() verify.Comparer { return n.engines.of(j.Spec).Comparer(j) },
 		Status: func(ctx context.Context) (job.Status, error) {
 			return n.engines.of(j.Spec).Status(ctx, j, job.Report{})
 		},
@@ -78,22 +78,3 @@ func newStandIn(term context.Context) standIn {
 func (s standIn) Stop()            { s.stop() }
 func (s standIn) Ended() bool      { return s.ctx.Err() != nil }
 func (standIn) Report() job.Report { return job.Report{} }
-
-type statusReader = func(engine, context.Context, job.Job, job.Report) (job.Status, error)
-
-// qualified adds to an engine's status what the job's verifies have shown.
-func (n *Node) qualified(read statusReader) statusReader {
-	return func(e engine, ctx context.Context, j job.Job, report job.Report) (job.Status, error) {
-		record, err := verify.Read(ctx, n.store, j)
-		if err != nil {
-			return job.Status{}, err
-		}
-		status, err := read(e, ctx, j, report)
-		status.AppliedRecords = report.Applied
-		record.Qualify(&status)
-		if err == nil {
-			err = n.noteCutover(ctx, j, &status)
-		}
-		return status, err
-	}
-}

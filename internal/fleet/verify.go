@@ -94,16 +94,3 @@ func (n *Node) CancelVerify(ctx context.Context, name string) error {
 		return record.Save(ctx, n.store, j)
 	})
 }
-
-// compare verifies here and now, and stores nothing. progress may be nil. Unless the job's worker
-// is on this node, it can compare only what is not being written.
-func (n *Node) compare(ctx context.Context, j job.Job, request job.VerifyRequest, progress func(job.Verification)) job.Verification {
-	return verify.Once(ctx, n.engines.comparer(j), request, progress)
-}
-
-func (e engines) comparer(j job.Job) verify.Comparer {
-	if j.Spec.CDC != nil {
-		return e.cdc.Comparer(j)
-	}
-	return e.ccr.Comparer(j)
-}

@@ -19,8 +19,8 @@ var origins = []job.Origin{job.ByOperator, job.ByRepair, job.ByAudit, job.BySche
 // Record is all that a job stores about its verifies.
 type Record struct {
 	// Runs has the last verify of each origin.
-	Runs  map[job.Origin]*run `json:"runs"`
-	Shown job.Verified        `json:"shown"`
+	Runs     map[job.Origin]*run `json:"runs"`
+	Verified job.Verified        `json:"shown"`
 	// Audited is the time before which all that the job wrote has been audited.
 	Audited time.Time `json:"audited,omitzero"`
 	// Unmended says that a verify has found differences that the job has yet to try to repair.
@@ -112,7 +112,7 @@ func (r *Record) Qualify(status *job.Status) {
 	if len(r.Runs) == 0 {
 		return
 	}
-	shown := r.Shown
+	shown := r.Verified
 	shown.Differences = append([]job.Difference{}, shown.Differences...)
 	if v := r.current(); v != nil {
 		shown.Phase, shown.Done, shown.Total = v.Phase, v.Done, v.Total
@@ -129,7 +129,7 @@ func (r *Record) Qualify(status *job.Status) {
 
 // Err is nil unless the target is known to differ.
 func (r *Record) Err() error {
-	if known := r.Shown.Differences; len(known) > 0 {
+	if known := r.Verified.Differences; len(known) > 0 {
 		return fmt.Errorf("the target differs in %s; dorisync repair copies that again (%s)", count(len(known), "place"), known[0])
 	}
 	return nil
@@ -149,15 +149,15 @@ func (r *Record) learn(u Unit, depth job.Depth, o Outcome) {
 		again := slices.ContainsFunc(o.Differences, func(d job.Difference) bool { return d.Kind == known.Kind })
 		return known.Table == u.Table && known.Part == u.Part && (again || whole && depth.Covers(known.Depth))
 	})
-	r.Shown.Differences = append(r.Shown.Differences, o.Differences...)
+	r.Verified.Differences = append(r.Verified.Differences, o.Differences...)
 }
 
 func passing(o job.Omission) bool { return !o.Lasting }
 
 func (r *Record) forget(settled func(job.Difference) bool) (changed bool) {
-	before := len(r.Shown.Differences)
-	r.Shown.Differences = slices.DeleteFunc(r.Shown.Differences, settled)
-	return len(r.Shown.Differences) < before
+	before := len(r.Verified.Differences)
+	r.Verified.Differences = slices.DeleteFunc(r.Verified.Differences, settled)
+	return len(r.Verified.Differences) < before
 }
 
 // forgetRecopied drops the differences in copies that the target no longer holds. units are all
@@ -181,17 +181,17 @@ func (r *Record) conclude(v *run) {
 		r.Unmended = true
 	}
 	if v.Origin == job.ByAudit {
-		if r.Shown.AuditedAt = v.Ended; v.Error == "" && !slices.ContainsFunc(v.NotVerified, passing) {
+		if r.Verified.AuditedAt = v.Ended; v.Error == "" && !slices.ContainsFunc(v.NotVerified, passing) {
 			r.Audited = v.Started.Add(-auditOverlap)
 		}
 		return
 	}
-	r.Shown.Verdict, r.Shown.Depth, r.Shown.At, r.Shown.NotVerified = v.Verdict, v.Request.Depth, v.Ended, len(v.NotVerified)
+	r.Verified.Verdict, r.Verified.Depth, r.Verified.At, r.Verified.NotVerified = v.Verdict, v.Request.Depth, v.Ended, len(v.NotVerified)
 	if v.Error != "" || !v.Request.Since.IsZero() {
 		return
 	}
 	if v.Sound() && v.Request.Depth == job.DepthChecksums && len(v.Request.Tables) == 0 {
-		r.Shown.EqualAt = v.Started
+		r.Verified.EqualAt = v.Started
 	}
 	// Ranges of keys are cut anew each time, so only a whole table settles an old one.
 	r.forget(func(d job.Difference) bool {

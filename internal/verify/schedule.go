@@ -29,7 +29,7 @@ func (r *Record) next(j job.Job) (appointment, bool) {
 		return j.Created.Add(interval)
 	}
 	var due []appointment
-	if known := r.Shown.Differences; policy.Repair && r.Unmended && len(known) > 0 {
+	if known := r.Verified.Differences; policy.Repair && r.Unmended && len(known) > 0 {
 		request := job.VerifyRequest{Depth: job.DepthKeys, Tables: tablesOf(known), Repair: true}
 		if slices.ContainsFunc(known, func(d job.Difference) bool { return d.Depth != job.DepthKeys }) {
 			request.Depth = job.DepthChecksums
@@ -66,7 +66,7 @@ func (w *Verifier) idle(ctx context.Context) error {
 			return w.begin(ctx, next)
 		}
 	}
-	known := w.record.Shown.Differences
+	known := w.record.Verified.Differences
 	if len(known) == 0 {
 		return clock.Sleep(ctx, pause)
 	}

@@ -2,10 +2,12 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 
 	"github.com/dorisync/dorisync/internal/document"
 )
@@ -69,7 +71,7 @@ func decodeStrictly(r *http.Request, into any) error {
 	return fit(text, into)
 }
 
-// decodeLeniently is for the routes of /api/v1 that have always passed over unknown keys. It refuses
+// decodeLeniently is for the routes of /api/v1 that pass over unknown keys. It refuses
 // only a misspelt one, without which the request would do something else.
 func decodeLeniently(r *http.Request, into any) error {
 	text, err := readRequest(r)
@@ -105,4 +107,12 @@ func decodeIfAny(r *http.Request, into any) error {
 		return err
 	}
 	return nil
+}
+
+func querySwitch(r *http.Request, key string, otherwise bool) (bool, error) {
+	on, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get(key), strconv.FormatBool(otherwise)))
+	if err != nil {
+		return false, invalid("%s is invalid; use true or false", key)
+	}
+	return on, nil
 }

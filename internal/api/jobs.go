@@ -1,14 +1,14 @@
 package api
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/dorisync/dorisync/internal/job"
-	"github.com/dorisync/dorisync/internal/recycler"
 )
 
 func (s *server) jobRoutes(mux router) {
@@ -19,6 +19,7 @@ func (s *server) jobRoutes(mux router) {
 	mux.HandleFunc("PATCH /api/v1/jobs/{name}", s.update)
 	mux.HandleFunc("DELETE /api/v1/jobs/{name}", s.delete)
 	mux.HandleFunc("GET /api/v1/jobs/{name}/settings", s.settings)
+	mux.HandleFunc("GET /api/v1/jobs/{name}/pending", s.pending)
 	mux.HandleFunc("POST /api/v1/jobs/{name}/pause", s.thenDescribe(s.node.Pause))
 	mux.HandleFunc("POST /api/v1/jobs/{name}/resume", s.thenDescribe(s.node.Resume))
 	mux.HandleFunc("POST /api/v1/jobs/{name}/recopy", s.recopy)
@@ -46,7 +47,7 @@ func (s *server) createJob(w http.ResponseWriter, r *http.Request) {
 		status = job.Status{Name: spec.Name, Kind: spec.Kind(), State: job.Running, Error: &job.Failure{Message: "its status is unknown: " + err.Error()}}
 	}
 	w.Header().Set("Location", "/api/v1/jobs/"+url.PathEscape(spec.Name))
-	write(w, http.StatusCreated, "application/json", status)
+	writeJSON(w, http.StatusCreated, status)
 }
 
 func (s *server) list(w http.ResponseWriter, r *http.Request) {
@@ -71,8 +72,26 @@ func (s *server) describe(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) settings(w http.ResponseWriter, r *http.Request) {
-	spec, err := s.node.Spec(r.Context(), r.PathValue("name"))
-	answer(w, definitionOf(spec), naming(r.PathValue("name"), err))
+	j, err := s.node.Job(r.Context(), r.PathValue("name"))
+	answer(w, definitionOf(j.Spec), naming(r.PathValue("name"), err))
+}
+
+func (s *server) pending(w http.ResponseWriter, r *http.Request) {
+	const defaultLimit, maxLimit = "100", 10_000
+	loads, err := querySwitch(r, "loads", true)
+	after, badAfter := strconv.ParseInt(cmp.Or(r.URL.Query().Get("after"), "0"), 10, 64)
+	limit, badLimit := strconv.Atoi(cmp.Or(r.URL.Query().Get("limit"), defaultLimit))
+	switch {
+	case err != nil:
+		answer(w, nil, err)
+	case badAfter != nil || after < 0:
+		answer(w, nil, invalid("after is invalid; give a commit seq"))
+	case badLimit != nil || limit < 1 || limit > maxLimit:
+		answer(w, nil, invalid("limit is invalid; use 1 to %d", maxLimit))
+	default:
+		page, err := s.node.Pending(r.Context(), r.PathValue("name"), job.PendingQuery{After: after, Limit: limit, NoLoads: !loads})
+		answer(w, page, naming(r.PathValue("name"), err))
+	}
 }
 
 // thenDescribe serves a command on a job, and answers with the job's status.
@@ -142,55 +161,4 @@ func (s *server) skip(w http.ResponseWriter, r *http.Request) {
 func (s *server) delete(w http.ResponseWriter, r *http.Request) {
 	deleted, err := s.node.Remove(r.Context(), r.PathValue("name"))
 	answer(w, deleted, naming(deleted.Name, err))
-}
-
-func invalid(format string, args ...any) error {
-	return &job.InvalidError{Problem: fmt.Sprintf(format, args...)}
-}
-
-// naming adds the job's name to an error about that name.
-func naming(name string, err error) error {
-	if errors.Is(err, job.ErrNotFound) {
-		return fmt.Errorf("%w: %q; 'dorisync list' shows the jobs", err, name)
-	} else if errors.Is(err, job.ErrExists) {
-		return fmt.Errorf("%w: %q", err, name)
-	}
-	return err
-}
-
-// sides are this API's names for the sides of a job.
-var sides = map[string]string{"src": "source", "dest": "target"}
-
-func answer(w http.ResponseWriter, reply any, err error) {
-	if err == nil {
-		write(w, http.StatusOK, "application/json", reply)
-		return
-	}
-	message := err.Error()
-	if fault, ok := errors.AsType[*job.InvalidError](err); ok && sides[fault.Side] != "" {
-		message = sides[fault.Side] + ": " + fault.Problem
-	}
-	write(w, statusOf(err), "application/json", failure{message})
-}
-
-// A failure is the reply to a request that was not carried out.
-type failure struct {
-	Error string `json:"error"`
-}
-
-func statusOf(err error) int {
-	_, isInvalid := errors.AsType[*job.InvalidError](err)
-	_, refused := errors.AsType[job.RefusedError](err)
-	_, conflict := errors.AsType[job.ConflictError](err)
-	switch {
-	case conflict || errors.Is(err, job.ErrExists):
-		return http.StatusConflict
-	case errors.Is(err, errTooLarge):
-		return http.StatusRequestEntityTooLarge
-	case isInvalid || refused:
-		return http.StatusBadRequest
-	case errors.Is(err, job.ErrNotFound) || errors.Is(err, job.ErrNoVerify) || errors.Is(err, recycler.ErrNoEntry) || errors.Is(err, job.ErrNoCutover):
-		return http.StatusNotFound
-	}
-	return http.StatusInternalServerError
 }
