@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"net/url"
 	"strings"
 
 	"github.com/dorisync/dorisync/internal/dashboard"
@@ -40,11 +39,7 @@ func (c *client) serverToRepeat() string {
 	if !strings.Contains(c.server, "@") {
 		return c.server
 	}
-	address := c.server
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
-	}
-	parsed, err := url.Parse(address)
+	parsed, err := parseServer(c.server)
 	if err != nil {
 		return "URL"
 	}

@@ -50,16 +50,21 @@ func jobPath(name string, route ...string) string {
 	return strings.Join(append([]string{"jobs", escaped}, route...), "/")
 }
 
+// parseServer reads a daemon's URL, whose scheme may be left out.
+func parseServer(server string) (*url.URL, error) {
+	if !strings.Contains(server, "://") {
+		server = "http://" + server
+	}
+	return url.Parse(server)
+}
+
 // send is call by any method. The path is escaped already, and may end in a query.
 func (c *client) send(ctx context.Context, method, path string, request, reply any) error {
 	server := c.server
 	if server == "" && !c.given() {
 		server = cmp.Or(os.Getenv(serverVariable), defaultListen)
 	}
-	if !strings.Contains(server, "://") {
-		server = "http://" + server
-	}
-	base, err := url.Parse(server)
+	base, err := parseServer(server)
 	if err != nil || base.Host == "" {
 		return fmt.Errorf("--server: give a URL such as http://%s", defaultListen)
 	}

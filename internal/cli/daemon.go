@@ -15,6 +15,7 @@ import (
 	"github.com/dorisync/dorisync/internal/api"
 	"github.com/dorisync/dorisync/internal/fleet"
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/recycler"
 	"github.com/dorisync/dorisync/internal/store"
 )
 
@@ -47,11 +48,29 @@ func (d *daemon) flags(flags *pflag.FlagSet) {
 	d.protection.flags(flags)
 }
 
+// recyclerFlags are the daemon's settings for its recycler.
+func recyclerFlags(flags *pflag.FlagSet, p *recycler.Policy) {
+	d := recycler.DefaultPolicy
+	flags.DurationVar(&p.Every, "recycle-every", d.Every, "time between the recycler's passes; 0 leaves them to 'dorisync recycle run'")
+	flags.DurationVar(&p.Lease, "recycle-lease", d.Lease, "how long the transactions and copies of a job that does not run stay unmarked")
+	flags.DurationVar(&p.Wait, "recycle-wait", d.Wait, "time from their mark to their deletion")
+	flags.DurationVar(&p.TableWait, "recycle-table-wait", d.TableWait, "time from the mark of a dropped or replaced table to its deletion")
+}
+
 func checkNode(config fleet.Config) error {
 	if len(config.Name) > job.MaxNameLength || !utf8.ValidString(config.Name) {
 		return fmt.Errorf("--node: give at most %d bytes of UTF-8", job.MaxNameLength)
 	} else if config.Lease < time.Second || config.Lease > time.Hour {
 		return fmt.Errorf("--node-lease %s: give between 1s and 1h", config.Lease)
+	}
+	return nil
+}
+
+func checkRecycler(p recycler.Policy) error {
+	if p.Lease < time.Second {
+		return fmt.Errorf("--recycle-lease %s is too short to be renewed: give at least 1s", p.Lease)
+	} else if min(p.Every, p.Wait, p.TableWait) < 0 {
+		return errors.New("--recycle-every, --recycle-wait and --recycle-table-wait cannot be negative")
 	}
 	return nil
 }
@@ -68,7 +87,7 @@ func (d *daemon) run(ctx context.Context, log *slog.Logger) error {
 		return fmt.Errorf("%w; give --listen a free HOST:PORT", err)
 	}
 	if err = d.serve(ctx, d.protection.secure(l, log), log); err == nil {
-		reportLeftovers(log)
+		reportLeakedGoroutines(log)
 	}
 	return err
 }

@@ -28,7 +28,7 @@ func demoCommand() *cobra.Command {
 			"memory. On Ctrl-C the job is deleted, with the slot and the publication that it made. The password can come from\n" +
 			passwordVariable("source") + ".",
 		Example: "  dorisync demo\n  dorisync demo --from postgres://me@localhost/shop --include 'order*'",
-		Args:    argsWithoutURL(cobra.NoArgs),
+		Args:    withoutJobURL(cobra.NoArgs),
 	}
 	cmd.Flags().DurationVar(&duration, "duration", 30*time.Second, "how long to run; 0 runs until Ctrl-C, which is the default with --from")
 	settings := addSettings(cmd.Flags(), demos)

@@ -2,7 +2,7 @@ package cli
 
 import "github.com/spf13/cobra"
 
-func desyncJobCommand() *cobra.Command {
+func desyncCommand() *cobra.Command {
 	c := newJobCommand(&cobra.Command{
 		Use:   "desync JOB",
 		Short: "End a job's writes, and hand its tables over for use",
@@ -21,7 +21,7 @@ func desyncJobCommand() *cobra.Command {
 	return c.Command
 }
 
-func syncJobCommand() *cobra.Command {
+func syncCommand() *cobra.Command {
 	c := newJobCommand(&cobra.Command{
 		Use:     "sync JOB",
 		Short:   "Undo a desync",

@@ -42,7 +42,7 @@ func enableBinlogCommand() *cobra.Command {
 		Long: "Turn the binlog on for each table of a database that lacks it, and then for the database. It is safe to repeat.\n" +
 			"The password comes from " + dorisPasswordVariable + ".",
 		Example: "  dorisync enable-binlog --from doris://root@fe1/shop\n  dorisync enable-binlog --host 10.0.0.1 --database shop",
-		Args:    argsWithoutURL(cobra.NoArgs),
+		Args:    withoutJobURL(cobra.NoArgs),
 	}
 	f := cmd.Flags()
 	f.StringVar(&from, "from", "", "the `URL` of the database or table, as doris://USER@HOST:PORT/DATABASE[/TABLE]")

@@ -33,14 +33,13 @@ func handbackCommand() *cobra.Command {
 		Example: "  dorisync handback --store db/ccr.db\n" +
 			"  dorisync handback --store mysql://root@10.0.0.5:3306/ccr\n" +
 			"  dorisync handback --store 'postgres://root@10.0.0.5:5432/postgres?search_path=ccr'",
-		Args: withoutURL(cobra.ArbitraryArgs),
+		Args: withoutStoreURL(cobra.ArbitraryArgs),
 	}
 	flags := cmd.Flags()
 	location := storeFlag(flags)
 	flags.StringVar(&h.to, "to", "", "`LOCATION` of ccr-syncer's store, if that is not the same file or database as --store")
 	flags.BoolVar(&h.recopy, "recopy", false, "also hand back the jobs that ccr-syncer can go on with only from a full copy")
-	flags.StringSliceVar(&h.protection.secrets.Variables, "allow-password-env", nil, "`PATTERNS` of the variables that a job's password_from may name")
-	flags.StringSliceVar(&h.protection.secrets.Paths, "allow-password-file", nil, "`PATHS` of the files and folders that a job's password_from may name")
+	h.protection.referenceFlags(flags)
 	h.protection.storeKeys.flags(flags)
 	asJSON := flags.Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
@@ -51,9 +50,10 @@ func handbackCommand() *cobra.Command {
 		if err != nil {
 			return err
 		} else if *asJSON {
-			return errors.Join(printOutcomesAsJSON(cmd.OutOrStdout(), outcomes), printOutcomes(io.Discard, outcomes))
+			return errors.Join(printOutcomesAsJSON(cmd.OutOrStdout(), outcomes), notHandedBack(outcomes))
 		}
-		return printOutcomes(cmd.OutOrStdout(), outcomes)
+		printOutcomes(cmd.OutOrStdout(), outcomes)
+		return notHandedBack(outcomes)
 	}
 	return cmd
 }
@@ -86,20 +86,28 @@ func (h *handback) run(ctx context.Context, names []string, log *slog.Logger) (_
 	return legacy.Handback{From: st, Engine: engine, To: old, Recopy: h.recopy, Elsewhere: h.to != "", Log: log}.Run(ctx, names...)
 }
 
-func printOutcomes(out io.Writer, outcomes []legacy.Outcome) error {
+func printOutcomes(out io.Writer, outcomes []legacy.Outcome) {
 	if len(outcomes) == 0 {
 		fmt.Fprintln(out, "dorisync has no jobs to hand back")
 	}
-	failed := 0
 	for _, o := range outcomes {
 		if o.Err != nil {
-			failed++
 			fmt.Fprintf(out, "%s: NOT handed back: %v\n", o.Job, o.Err)
 			continue
 		}
 		fmt.Fprintf(out, "%s: %s\n", o.Job, o.Done)
 		for _, note := range o.Notes {
 			fmt.Fprintf(out, "  %s\n", note)
+		}
+	}
+}
+
+// notHandedBack is the command's error if a job stays with dorisync.
+func notHandedBack(outcomes []legacy.Outcome) error {
+	failed := 0
+	for _, o := range outcomes {
+		if o.Err != nil {
+			failed++
 		}
 	}
 	if failed > 0 {

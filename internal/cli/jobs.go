@@ -3,11 +3,9 @@ package cli
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -18,7 +16,7 @@ func addJobCommands(root *cobra.Command) {
 	for _, cmd := range []*cobra.Command{
 		checkCommand(), createCommand(), applyCommand(), updateCommand(), deleteCommand(),
 		listCommand(), statusCommand(), eventsCommand(), pendingCommand(), waitCommand(),
-		pauseCommand(), resumeCommand(), resyncCommand(), skipCommand(), desyncJobCommand(), syncJobCommand(),
+		pauseCommand(), resumeCommand(), resyncCommand(), skipCommand(), desyncCommand(), syncCommand(),
 		switchoverCommand(), failoverCommand(), failbackCommand(),
 		verifyJobCommand(), repairCommand(),
 	} {
@@ -28,7 +26,7 @@ func addJobCommands(root *cobra.Command) {
 	}
 }
 
-// A jobCommand makes one request of the daemon, and prints the answer in words or as it came.
+// A jobCommand asks the daemon, and prints the answer in words or as it came.
 type jobCommand struct {
 	*cobra.Command
 	client *client
@@ -40,23 +38,13 @@ func newJobCommand(cmd *cobra.Command, least, most int) *jobCommand {
 	c := &jobCommand{Command: cmd, client: newClient(cmd)}
 	cmd.Flags().BoolVar(&c.asJSON, "json", false, "print the daemon's answer as JSON")
 	cmd.ValidArgsFunction = c.completeArgs
-	cmd.Args = argsWithoutURL(func(cmd *cobra.Command, args []string) error {
+	cmd.Args = withoutJobURL(func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most || len(args) > 0 && args[0] == "" {
 			return fmt.Errorf("write it as '%s', for example:\n%s", cmd.UseLine(), cmd.Example)
 		}
 		return nil
 	})
 	return c
-}
-
-// argsWithoutURL keeps a misplaced URL, and so its password, out of errors and of a job's name.
-func argsWithoutURL(check cobra.PositionalArgs) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if strings.Contains(strings.Join(args, " "), "://") {
-			return errors.New("a URL goes after its flag: --from, --to or --server")
-		}
-		return check(cmd, args)
-	}
 }
 
 func ask[T any](c *jobCommand, method, path string, request any, show func(io.Writer, T) error) error {

@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +29,7 @@ func listCommand() *cobra.Command {
 }
 
 func printJobs(out io.Writer, list job.List) error {
-	defer fmt.Fprint(out, warnOf(list.Stranded))
+	defer fmt.Fprint(out, strandedWarnings(list.Stranded))
 	if len(list.Jobs) == 0 {
 		_, err := fmt.Fprintln(out, "There are no jobs. 'dorisync create' starts one.")
 		return err
@@ -54,22 +52,6 @@ func needsALook(s job.Summary) bool {
 	return s.Error != nil || s.Health == job.HealthDegraded || s.Tables[job.TableHalted] > 0
 }
 
-func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
-
-// seconds shows a time that may be unknown. It rounds none down to zero, which means caught up.
-func seconds(s *float64) string {
-	if s == nil {
-		return "-"
-	}
-	d := time.Duration(*s * float64(time.Second))
-	if d >= 10*time.Second {
-		return d.Round(time.Second).String()
-	} else if *s > 0 {
-		d = max(d.Round(time.Millisecond), time.Millisecond)
-	}
-	return d.String()
-}
-
 // tablesIn counts a job's tables. Those of a stopped job are in no state but the one that it left.
 func tablesIn(s job.Summary) string {
 	if s.State == job.Stopped {
@@ -85,5 +67,3 @@ func countTables(counts map[job.TableState]int) string {
 	}
 	return cmp.Or(strings.Join(parts, ", "), "none")
 }
-
-func words(state job.TableState) string { return strings.ReplaceAll(string(state), "_", " ") }

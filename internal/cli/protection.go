@@ -40,8 +40,7 @@ func (p *protection) flags(flags *pflag.FlagSet) {
 	p.adminTokens.add(flags, "admin-token-file", "DORISYNC_ADMIN_TOKEN", "the tokens that may call every route")
 	p.readTokens.add(flags, "read-token-file", "DORISYNC_READ_TOKEN", "the tokens that may only read")
 	flags.StringSliceVar(&p.guard.Hosts, "allow-host", nil, "host `NAMES` under which a browser may use a daemon without tokens")
-	flags.StringSliceVar(&p.secrets.Variables, "allow-password-env", nil, "`PATTERNS` of the variables that a job's password_from may name")
-	flags.StringSliceVar(&p.secrets.Paths, "allow-password-file", nil, "`PATHS` of the files and folders that a job's password_from may name")
+	p.referenceFlags(flags)
 	p.storeKeys.flags(flags)
 	p.storeTLS = map[string]*string{
 		"sslmode":     flags.String("store-sslmode", "", "TLS `MODE` for the store: require, verify-ca or verify-full"),
@@ -49,6 +48,11 @@ func (p *protection) flags(flags *pflag.FlagSet) {
 		"sslcert":     flags.String("store-sslcert", "", "PEM `FILE` with a client certificate for the store"),
 		"sslkey":      flags.String("store-sslkey", "", "PEM `FILE` with the key of --store-sslcert"),
 	}
+}
+
+func (p *protection) referenceFlags(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&p.secrets.Variables, "allow-password-env", nil, "`PATTERNS` of the variables that a job's password_from may name")
+	flags.StringSliceVar(&p.secrets.Paths, "allow-password-file", nil, "`PATHS` of the files and folders that a job's password_from may name")
 }
 
 // protect puts the settings into effect.

@@ -6,15 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
-	"text/tabwriter"
-	"time"
-	"unicode"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/dorisync/dorisync/internal/job"
 	"github.com/dorisync/dorisync/internal/recycler"
@@ -62,10 +56,10 @@ func printHeld(out io.Writer, held job.Held) error {
 		_, err := fmt.Fprintln(out, "The recycler holds nothing.")
 		return err
 	}
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	w := newTable(out)
 	fmt.Fprintln(w, "ID\tJOB\tKIND\tNAME\tSTATE\tSIZE\tDELETED AFTER\tNOTE")
 	for _, e := range held.Entries {
-		due := e.Due.Local().Format(time.DateTime)
+		due := localTime(e.Due)
 		if e.Owned && e.State != job.Marked && e.State != job.Removing {
 			due = "in use"
 		}
@@ -74,16 +68,6 @@ func printHeld(out io.Writer, held job.Held) error {
 	}
 	fmt.Fprintf(w, "%s in all\n", byteSize(held.Bytes))
 	return w.Flush()
-}
-
-func byteSize(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
-
-// printable quotes a name that would break a table's lines, or talk to the terminal.
-func printable(text string) string {
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		return strconv.Quote(text)
-	}
-	return text
 }
 
 func recycleRestoreCommand(c *client) *cobra.Command {
@@ -125,7 +109,7 @@ func recycleRunCommand(c *client) *cobra.Command {
 	asJSON, confirm := cmd.Flags().Bool("json", false, "print JSON"), confirmation(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		switch {
-		case !canAsk(cmd): // scripts that are older than --yes give their consent by these flags
+		case !canAsk(cmd): // for a script, --no-wait and --expire are consent enough
 		case haste.NoWait:
 			err = confirm("Delete what is marked now? It cannot be brought back.")
 		case haste.Expire:
@@ -151,22 +135,4 @@ func recycleRunCommand(c *client) *cobra.Command {
 	cmd.Flags().BoolVar(&haste.Expire, "expire", false, "mark entries that are in use too; their jobs do that work again")
 	cmd.Flags().BoolVar(&haste.NoWait, "no-wait", false, "delete marked entries without their waiting period; that cannot be undone")
 	return cmd
-}
-
-// recyclerFlags are the daemon's settings for its recycler.
-func recyclerFlags(flags *pflag.FlagSet, p *recycler.Policy) {
-	d := recycler.DefaultPolicy
-	flags.DurationVar(&p.Every, "recycle-every", d.Every, "time between the recycler's passes; 0 leaves them to 'dorisync recycle run'")
-	flags.DurationVar(&p.Lease, "recycle-lease", d.Lease, "how long the transactions and copies of a job that does not run stay unmarked")
-	flags.DurationVar(&p.Wait, "recycle-wait", d.Wait, "time from their mark to their deletion")
-	flags.DurationVar(&p.TableWait, "recycle-table-wait", d.TableWait, "time from the mark of a dropped or replaced table to its deletion")
-}
-
-func checkRecycler(p recycler.Policy) error {
-	if p.Lease < time.Second {
-		return fmt.Errorf("--recycle-lease %s is too short to be renewed: give at least 1s", p.Lease)
-	} else if min(p.Every, p.Wait, p.TableWait) < 0 {
-		return errors.New("--recycle-every, --recycle-wait and --recycle-table-wait cannot be negative")
-	}
-	return nil
 }

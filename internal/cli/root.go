@@ -1,4 +1,5 @@
-// Package cli holds dorisync's commands and their flags, one file a command.
+// Package cli holds dorisync's commands and their flags. The files named syncer* give ccr-syncer's
+// command line and scripts.
 package cli
 
 import (

@@ -23,7 +23,7 @@ func serveCommand() *cobra.Command {
 			"The store's password can come from " + store.PasswordVariable + ".",
 		Example: "  dorisync serve\n  dorisync serve --listen :9190 --admin-token-file admin.token\n" +
 			"  dorisync serve --store postgres://dorisync@db.example.com/dorisync --node a",
-		Args: withoutURL(cobra.NoArgs),
+		Args: withoutStoreURL(cobra.NoArgs),
 	}
 	location := storeFlag(cmd.Flags())
 	cmd.Flags().StringVar(&d.listen, "listen", defaultListen, "`HOST:PORT` to serve HTTP on")

@@ -60,6 +60,15 @@ var dorisSettings = []setting{
 	{"copy-batch-tables", "", asNumber, jobUses, "from Doris: back up `N` tables at a time (100)"},
 }
 
+var verifySettings = []setting{
+	{"verify-every", "", asText, jobUses, "verify the job by itself, this `TIME` after the last one (0: never)"},
+	{"verify-depth", "", asText, jobUses, "`WHAT` those verifies compare: catalog, counts, checksums (the default) or keys"},
+	{"verify-load", "", asNumber, jobUses, "they and the audits compare for at most this `PERCENT` of the time (10)"},
+	{"audit-keys", "", asSwitch, jobUses, "from Doris: =false stops the audits for duplicate keys in what the job wrote"},
+	{"audit-keys-every", "", asText, jobUses, "from Doris: `TIME` between two of those audits (10m)"},
+	{"auto-repair", "", asSwitch, jobUses, "copy again what a verify finds to differ, unless someone else wrote it"},
+}
+
 func loginSettings(side string, uses use) []setting {
 	return []setting{
 		{side + "-user", side + ".user", asText, uses & updates, "log in to the " + side + " as this `USER`"},

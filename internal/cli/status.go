@@ -140,5 +140,3 @@ func describeEvent(e job.Event) string {
 	}
 	return printable(e.Table + ": " + e.Message)
 }
-
-func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -37,7 +36,7 @@ func storeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "store",
 		Short: "Back the store up, or move it to another kind of database",
-		Args:  withoutURL(cobra.NoArgs),
+		Args:  withoutStoreURL(cobra.NoArgs),
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		Example: "  dorisync store export jobs.jsonl --store dorisync.db\n" +
 			"  dorisync store import jobs.jsonl --store postgres://dorisync@db.example.com/dorisync",
@@ -69,14 +68,14 @@ func storeCommand() *cobra.Command {
 		Use:     "export FILE",
 		Short:   "Write the jobs, their state and the ledger to a new file, or to standard output for -",
 		Long:    "Write the store as of one moment; daemons may be running. The file holds the clusters' passwords, sealed if there is a key, and is for its owner alone.",
-		Args:    withoutURL(cobra.ExactArgs(1)),
+		Args:    withoutStoreURL(cobra.ExactArgs(1)),
 		Example: "  dorisync store export jobs.jsonl --store dorisync.db",
 		RunE:    transfer("exported", exportStore),
 	}, &cobra.Command{
 		Use:     "import FILE",
 		Short:   "Fill an empty store from an export, or from standard input for -",
 		Long:    "Fill an empty store, all or nothing. Stop the daemons of the old store first: two stores cannot fence each other's jobs.",
-		Args:    withoutURL(cobra.ExactArgs(1)),
+		Args:    withoutStoreURL(cobra.ExactArgs(1)),
 		Example: "  dorisync store import jobs.jsonl --store postgres://dorisync@db.example.com/dorisync",
 		RunE:    transfer("imported", importStore),
 	})
@@ -117,14 +116,4 @@ func importStore(cmd *cobra.Command, location, path string, keys secret.Keys) (i
 	}
 	defer file.Close()
 	return store.Import(cmd.Context(), location, file, keys...)
-}
-
-// withoutURL refuses a store's URL where --store was forgotten, before an error can quote its password.
-func withoutURL(check cobra.PositionalArgs) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if strings.Contains(strings.Join(args, " "), "://") {
-			return errors.New("a store's URL goes after --store")
-		}
-		return check(cmd, args)
-	}
 }

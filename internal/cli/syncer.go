@@ -91,7 +91,7 @@ func (s *syncer) start(cmd *cobra.Command) error {
 		if s.pprof {
 			s.serveProfiles(ctx, log)
 		}
-		starter.ready(warnOf(s.stranded))
+		starter.ready(strandedWarnings(s.stranded))
 	}
 	if err = s.run(ctx, log); err != nil {
 		log.Log(ctx, levelFatal, err.Error())

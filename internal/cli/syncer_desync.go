@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,11 +40,7 @@ func desyncScriptCommand() *cobra.Command {
 // insist calls one of ccr-syncer's routes that can be repeated, until a daemon answers.
 func (c *client) insist(ctx context.Context, route, name string, notes io.Writer) error {
 	const pause = 3 * time.Second
-	server := c.server
-	if !strings.Contains(server, "://") {
-		server = "http://" + server
-	}
-	base, err := url.Parse(server)
+	base, err := parseServer(c.server)
 	if err != nil || base.Hostname() == "" {
 		return errors.New("give the daemon's host with -h, and its port with -p")
 	}

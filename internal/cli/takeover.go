@@ -31,8 +31,8 @@ func (d *daemon) takeOver(ctx context.Context, st *store.Store, log *slog.Logger
 	return err
 }
 
-// warnOf gives each stranded job a line.
-func warnOf(stranded []job.Stranded) (lines string) {
+// strandedWarnings gives each stranded job a line.
+func strandedWarnings(stranded []job.Stranded) (lines string) {
 	for _, one := range stranded {
 		lines += "WARNING: " + printable(one.Problem()) + "\n"
 	}

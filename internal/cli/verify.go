@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dorisync/dorisync/internal/clock"
 	"github.com/dorisync/dorisync/internal/job"
 )
 
@@ -142,9 +143,7 @@ func (c *verifyCommand) await(name string, v job.Verification) (job.Verification
 	line, answered := newProgressLine(c.ErrOrStderr()), time.Now()
 	defer line.clear()
 	for pause := firstPoll; !v.Over(); pause = min(pause*5/4, slowestPoll) {
-		select {
-		case <-time.After(pause):
-		case <-c.Context().Done():
+		if !clock.Slept(c.Context(), pause) {
 			return v, errors.New("interrupted; the verify goes on, and --show follows it or --cancel ends it")
 		}
 		var now job.Verification

@@ -12,15 +12,6 @@ import (
 	"github.com/dorisync/dorisync/internal/job"
 )
 
-var verifySettings = []setting{
-	{"verify-every", "", asText, jobUses, "verify the job by itself, this `TIME` after the last one (0: never)"},
-	{"verify-depth", "", asText, jobUses, "`WHAT` those verifies compare: catalog, counts, checksums (the default) or keys"},
-	{"verify-load", "", asNumber, jobUses, "they and the audits compare for at most this `PERCENT` of the time (10)"},
-	{"audit-keys", "", asSwitch, jobUses, "from Doris: =false stops the audits for duplicate keys in what the job wrote"},
-	{"audit-keys-every", "", asText, jobUses, "from Doris: `TIME` between two of those audits (10m)"},
-	{"auto-repair", "", asSwitch, jobUses, "copy again what a verify finds to differ, unless someone else wrote it"},
-}
-
 func progressOf(v job.Verification) string {
 	switch {
 	case v.Phase == job.PhaseRepairing:

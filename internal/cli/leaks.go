@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// reportLeftovers logs the goroutines of ours that outlive the daemon. In one that runs for
+// reportLeakedGoroutines logs the goroutines of ours that outlive the daemon. In one that runs for
 // months they would have piled up, and this is the one moment when that is certain.
-func reportLeftovers(log *slog.Logger) {
+func reportLeakedGoroutines(log *slog.Logger) {
 	const patience = 3 * time.Second
 	buffer := make([]byte, 1<<20)
 	for started := time.Now(); ; time.Sleep(10 * time.Millisecond) {
