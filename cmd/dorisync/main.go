@@ -1,4 +1,4 @@
-// Dorisync keeps one Apache Doris cluster in step with another.
+// Dorisync keeps Apache Doris in step with another Doris, or with MySQL, MariaDB or PostgreSQL.
 package main
 
 import (

@@ -10,13 +10,12 @@ import (
 	"github.com/dorisync/dorisync/internal/doris"
 )
 
-// readSource reads the source's tables that can matter to the job, with their definitions if asked.
-// A database that is gone has none.
-func (s *sides) readSource(ctx context.Context, state *plan.State, defined bool) (*doris.Catalog, map[int64]doris.Definition, error) {
+// readSource reads the source's tables that can matter to the job. A database that is gone has none.
+func (s *sides) readSource(ctx context.Context, state *plan.State, withDefinitions bool) (*doris.Catalog, map[int64]doris.Definition, error) {
 	catalog, err := s.listSource(ctx, state)
 	if errors.Is(err, doris.ErrNoDatabase) {
 		return &doris.Catalog{}, nil, nil
-	} else if err != nil || !defined {
+	} else if err != nil || !withDefinitions {
 		return catalog, nil, err
 	}
 	definitions, err := ccr.Definitions(ctx, s.source, s.job.Spec.Source.Database, catalog)
@@ -51,13 +50,13 @@ func (s *sides) readTarget(ctx context.Context, state *plan.State) (*doris.Catal
 }
 
 // survey finds how the source differs from the state of a job that has stopped.
-func (s *sides) survey(ctx context.Context, state *plan.State, defined bool) (*plan.Sequel, map[int64]*plan.Rift, error) {
+func (s *sides) survey(ctx context.Context, state *plan.State, withDefinitions bool) (*plan.Sequel, map[int64]*plan.Rift, error) {
 	target, err := s.readTarget(ctx, state)
 	if err != nil {
 		return nil, nil, err
 	}
 	q := &plan.Sequel{}
-	if q.Catalog, q.Definitions, err = s.readSource(ctx, state, defined); err != nil {
+	if q.Catalog, q.Definitions, err = s.readSource(ctx, state, withDefinitions); err != nil {
 		return nil, nil, err
 	}
 	if err := ccr.ReadSequel(ctx, s.source, s.job.Spec.Source.Database, state, q); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/tailscale/hujson"
 	"go.yaml.in/yaml/v3"
@@ -55,7 +56,7 @@ func parseJSON(text []byte) (hujson.Value, error) {
 	}
 	var line, column int
 	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d", &line, &column) // the rest quotes the text
-	if bytes.HasSuffix([]byte(err.Error()), []byte("after top-level value")) {
+	if strings.HasSuffix(err.Error(), "after top-level value") {
 		return value, faultAt(line, "the text goes on after its JSON object")
 	}
 	return value, faultAt(line, "this is not JSON: it goes wrong at column %d", column)

@@ -1,6 +1,6 @@
-// Package metrics holds the process's Prometheus series. Any package may import it.
+// Package metrics holds the process's Prometheus series.
 //
-// What is counted as it happens is declared here, one file a family, on the registry. What
+// What is counted as it happens is declared here, on the registry. What
 // is read from the store at a scrape is a Collector that is given to Handler.
 package metrics
 
