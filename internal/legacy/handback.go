@@ -135,9 +135,12 @@ func (h Handback) release(ctx context.Context, r *record) error {
 
 func (h Handback) giveBack(ctx context.Context, j job.Job, r *record, o *Outcome) error {
 	spec, err := h.plainSpec(j.Spec)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if r.unclaimed() {
+	case j.Cutover != nil: // which may have closed the source, and would never reopen it
+		return fmt.Errorf("a %s of it is under way; let dorisync finish that, or abort it", j.Cutover.Kind)
+	case r.unclaimed():
 		return errors.New("ccr-syncer's store has another job of that name; delete one of the two")
 	}
 	if o.Notes, err = h.checkOrigin(ctx, j, r); err != nil {
@@ -174,7 +177,8 @@ func (h Handback) giveBack(ctx context.Context, j job.Job, r *record, o *Outcome
 
 // checkOrigin is for a job whose old record is in another store, and stays at its old position.
 func (h Handback) checkOrigin(ctx context.Context, j job.Job, r *record) (notes []string, _ error) {
-	if r.claim != nil && r.claim.jobID == j.ID {
+	// A reverse job counts as adopted too, but a cutover has made it.
+	if j.Reverses != "" || r.claim != nil && r.claim.jobID == j.ID {
 		return nil, nil
 	}
 	switch takenOver, err := h.From.Adopted(ctx, j.ID); {

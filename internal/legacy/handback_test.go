@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/dorisync/dorisync/internal/job"
+	"github.com/dorisync/dorisync/internal/store"
 )
 
 func (s *stores) handBack(names ...string) string {
@@ -81,6 +82,30 @@ func TestHandbackGoesToTheStoreThatAJobCameFrom(t *testing.T) {
 	outcome := need(told.Run(t.Context()))(t)[0]
 	says(t, outcome.Notes, "never resume it there")
 	says(t, outcome.Err, "its old record is not in this store") // the next obstacle, for a job that has not run
+}
+
+// A cutover stores its reverse job as a takeover does, but that job has no old record anywhere.
+func TestAReverseJobCameFromNoOtherStore(t *testing.T) {
+	t.Parallel()
+	s := newStores(t, "sqlite")
+	e := s.putIdle("other", 0, "")
+	back := job.New(job.Spec{Name: "back", Source: e, Target: e})
+	back.Reverses = "forth"
+	must(t, s.st.Adopt(t.Context(), back, store.Change{}))
+	says(t, s.handBack("back"), "it has yet to make its first copy") // the next obstacle
+}
+
+// Only the job knows the quota that its switchover has to give back to the source.
+func TestAJobThatIsChangingSidesStays(t *testing.T) {
+	t.Parallel()
+	s := newStores(t, "sqlite")
+	s.putIdle("a", 0, "")
+	s.takeOver()
+	j := s.job("a")
+	j.Cutover = &job.CutoverOrder{CutoverRequest: job.CutoverRequest{Kind: job.Switchover}, Number: 1}
+	need(s.st.Claim(t.Context(), j))(t)
+	says(t, s.handBack(), "a switchover of it is under way")
+	same(t, "state", s.job("a").State(), job.Running)
 }
 
 func TestHandback(t *testing.T) {
