@@ -111,10 +111,7 @@ func (w *Worker) Ended() bool {
 
 func (w *Worker) run(ctx context.Context) {
 	for {
-		s, err := w.newSession(ctx)
-		if err == nil {
-			err = s.run(ctx)
-		}
+		err := w.inSession(ctx, func(s *session) error { return s.run(ctx) })
 		switch {
 		case errors.Is(err, store.ErrFenced):
 			w.log.Info("the job is no longer this worker's")
@@ -132,6 +129,16 @@ func (w *Worker) run(ctx context.Context) {
 			return
 		}
 	}
+}
+
+func (w *Worker) inSession(ctx context.Context, do func(*session) error) error {
+	return job.Contain(func() error {
+		s, err := w.newSession(ctx)
+		if err != nil {
+			return err
+		}
+		return do(s)
+	})
 }
 
 // fail shows an error, and returns how long to wait before the next attempt.
@@ -167,10 +174,7 @@ func (w *Worker) save(ctx context.Context, change store.Change) error {
 func (w *Worker) windDown(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDownTimeout)
 	defer cancel()
-	s, err := w.newSession(ctx)
-	if err == nil {
-		err = s.settle(ctx)
-	}
+	err := w.inSession(ctx, func(s *session) error { return s.settle(ctx) })
 	if err != nil && !errors.Is(err, store.ErrFenced) {
 		w.log.Warn("the last step is left for the job's next start to settle", "error", err)
 	}

@@ -108,10 +108,7 @@ func (w *Worker) tenure() store.Tenure { return store.Tenure{JobID: w.job.ID, Ep
 
 func (w *Worker) run(ctx context.Context) (fenced bool) {
 	for {
-		s, err := w.newSession(ctx)
-		if err == nil {
-			err = s.run(ctx)
-		}
+		err := w.inSession(ctx, func(s *session) error { return s.run(ctx) })
 		switch {
 		case errors.Is(err, store.ErrFenced):
 			w.log.Info("the job is no longer this worker's")
@@ -125,6 +122,16 @@ func (w *Worker) run(ctx context.Context) (fenced bool) {
 			return false
 		}
 	}
+}
+
+func (w *Worker) inSession(ctx context.Context, do func(*session) error) error {
+	return job.Contain(func() error {
+		s, err := w.newSession(ctx)
+		if err != nil {
+			return err
+		}
+		return do(s)
+	})
 }
 
 // fail shows an error, and returns how long to wait before the next attempt.
@@ -163,14 +170,12 @@ func (w *Worker) renew(ctx context.Context) {
 
 // idle runs do once the job's last step is settled, and starts nothing.
 func (w *Worker) idle(ctx context.Context, do func(*session) error) error {
-	s, err := w.newSession(ctx)
-	if err == nil {
-		err = s.settle(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	return do(s)
+	return w.inSession(ctx, func(s *session) error {
+		if err := s.settle(ctx); err != nil {
+			return err
+		}
+		return do(s)
+	})
 }
 
 // windDown leaves no load open and no step in doubt, if the target answers in time.
