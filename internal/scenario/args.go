@@ -61,6 +61,12 @@ func (a *args) rest() []string {
 	return rest
 }
 
+// some takes the remaining words, of which there must be one.
+func (a *args) some(what string) []string {
+	first := a.word(what)
+	return append([]string{first}, a.rest()...)
+}
+
 func (a *args) oneOf(choices ...string) string {
 	what := "one of " + strings.Join(choices, ", ")
 	word := a.word(what)

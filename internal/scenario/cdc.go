@@ -39,7 +39,7 @@ var cdcCommands = extend(commands, []string{
 	"mark":   simple(markPosition),
 
 	"create":   cdcCreateCommand,
-	"start":    cdcStartCommand,
+	"start":    thenSync(cdcCreateCommand),
 	"pause":    steerCommand("pause", paused),
 	"resume":   steerCommand("resume", running),
 	"delete":   steerCommand("delete", deleted),
@@ -133,8 +133,7 @@ func (rig *Rig) runCDC(ctx context.Context, c Case) (err error) {
 	turn, _ := rig.serverTurns.LoadOrStore(server, new(sync.RWMutex))
 	defer take(turn.(*sync.RWMutex), p.wholeServer)()
 
-	r := &run{kind: c.kind, patience: rig.config.Patience, copies: noRecopy, stopped: map[string]bool{}}
-	r.fleet.servers = &rig.stores
+	r := rig.newRun(c.kind)
 	defer func() { err = errors.Join(err, r.close(ctx)) }()
 	if err := r.openCDC(ctx, rig.config.Binary, server, to, databases); err != nil {
 		return err
@@ -143,16 +142,6 @@ func (rig *Rig) runCDC(ctx context.Context, c Case) (err error) {
 		return &Failure{Err: err, Status: r.describeJob(ctx), Log: r.daemon.log.String()}
 	}
 	return nil
-}
-
-// take locks a turn, alone or along with others, and returns what ends it.
-func take(turn *sync.RWMutex, alone bool) (unlock func()) {
-	lock := turn.RLocker()
-	if alone {
-		lock = turn
-	}
-	lock.Lock()
-	return lock.Unlock
 }
 
 func (rig *Rig) lendTarget(ctx context.Context, p *plan) (*cluster, func() error, error) {

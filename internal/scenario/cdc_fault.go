@@ -110,14 +110,7 @@ func (r *run) awaitKills(ctx context.Context, n int64) error {
 	if c == nil {
 		return errors.New("no chaos has been started")
 	}
-	want := c.kills.Load() + n
-	err := r.eventually(ctx, func() error {
-		if c.kills.Load() < want {
-			return errors.New("the daemon is no longer being killed")
-		}
-		return nil
-	})
-	if err != nil {
+	if err := r.awaitMore(ctx, n, c.kills.Load, "the daemon is no longer being killed"); err != nil {
 		return errors.Join(err, r.stopChaos())
 	}
 	return nil

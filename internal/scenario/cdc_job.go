@@ -49,16 +49,6 @@ func cdcCreateCommand(p *plan, a *args) action {
 	}
 }
 
-func cdcStartCommand(p *plan, a *args) action {
-	create := cdcCreateCommand(p, a)
-	return func(ctx context.Context, r *run) error {
-		if err := create(ctx, r); err != nil {
-			return err
-		}
-		return syncCDC(ctx, r)
-	}
-}
-
 // steerCommand runs a dorisync command on the job, which may put that in another phase.
 func steerCommand(name string, then ...phase) command {
 	return func(_ *plan, a *args) action {

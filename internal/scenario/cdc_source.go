@@ -32,7 +32,7 @@ func markPosition(ctx context.Context, r *run) (err error) {
 
 // sourceTableCommand creates standard tables, which have the columns id, v and n.
 func sourceTableCommand(_ *plan, a *args) action {
-	names := append([]string{a.word("a name")}, a.rest()...)
+	names := a.some("a name")
 	return func(ctx context.Context, r *run) error {
 		for _, name := range names {
 			if err := sourceStatement("CREATE TABLE "+name+" (id INT PRIMARY KEY, v VARCHAR(20), n INT)")(ctx, r); err != nil {
@@ -52,7 +52,7 @@ func sourceLoadCommand(_ *plan, a *args) action {
 	for _, word := range a.take(numberWord.MatchString) {
 		count = a.atoi(word)
 	}
-	tables := append([]string{a.word("a table")}, a.rest()...)
+	tables := a.some("a table")
 	return func(ctx context.Context, r *run) error {
 		for _, table := range tables {
 			rows := make([]string, count)
@@ -76,7 +76,7 @@ func sourceWriterCommand(p *plan, a *args) action {
 	if !a.flag("start") {
 		return writerCommand(p, a)
 	}
-	tables := append([]string{a.word("a table")}, a.rest()...)
+	tables := a.some("a table")
 	return func(ctx context.Context, r *run) error {
 		w := new(writer)
 		r.writer, w.stop = w, r.background(ctx, func(ctx context.Context) error { return w.churn(ctx, r, tables) })

@@ -44,7 +44,7 @@ func clientCommand(_ *plan, a *args) action {
 		case c == nil:
 			return errors.New("no client is running")
 		case verb == "wait":
-			return c.await(ctx, r, more)
+			return r.awaitMore(ctx, int64(more), c.count, "the client makes no progress")
 		case verb == "move":
 			c.writing.Lock()
 			defer c.writing.Unlock()
@@ -70,20 +70,10 @@ func (c *client) write(ctx context.Context) error {
 	return nil
 }
 
-func (c *client) count() int {
+func (c *client) count() int64 {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	return len(c.acked)
-}
-
-func (c *client) await(ctx context.Context, r *run, more int) error {
-	want := c.count() + more
-	return r.eventually(ctx, func() error {
-		if c.count() < want {
-			return errors.New("the client makes no progress")
-		}
-		return nil
-	})
+	return int64(len(c.acked))
 }
 
 func (c *client) check(ctx context.Context, s *side) error {

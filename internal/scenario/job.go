@@ -102,13 +102,15 @@ func (r *run) lag(ctx context.Context, j *job) (int, error) {
 	return reply.Lag, err
 }
 
-func startCommand(p *plan, a *args) action {
-	create := createCommand(p, a)
-	return func(ctx context.Context, r *run) error {
-		if err := create(ctx, r); err != nil {
-			return err
+func thenSync(first command) command {
+	return func(p *plan, a *args) action {
+		do := first(p, a)
+		return func(ctx context.Context, r *run) error {
+			if err := do(ctx, r); err != nil {
+				return err
+			}
+			return syncJobs(ctx, r)
 		}
-		return syncJobs(ctx, r)
 	}
 }
 

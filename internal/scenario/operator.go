@@ -164,12 +164,6 @@ var backendListing = regexp.MustCompile(`^getBackendMeta`)
 // awaitAudits waits until the job has been through a whole audit. Each lists the source's BEs
 // once, as nothing else does while no load is applied.
 func awaitAudits(ctx context.Context, r *run) error {
-	s := r.sides[source]
-	before := s.calls(backendListing, 0, false)
-	return r.eventually(ctx, func() error {
-		if s.calls(backendListing, 0, false) < before+2 {
-			return errors.New("the job has not audited the source")
-		}
-		return nil
-	})
+	audits := func() int64 { return int64(r.sides[source].calls(backendListing, 0, false)) }
+	return r.awaitMore(ctx, 2, audits, "the job has not audited the source")
 }

@@ -71,7 +71,7 @@ var commands = map[string]command{
 	"restore": simple(restoreBackup),
 
 	"create":   createCommand,
-	"start":    startCommand,
+	"start":    thenSync(createCommand),
 	"job":      jobCommand,
 	"pause":    routeCommand("/pause", paused),
 	"resume":   routeCommand("/resume", running),

@@ -238,12 +238,18 @@ func (rig *Rig) lend(ctx context.Context, p *plan, k kind) (clusters [2]*cluster
 	if clusters = rig.shared; k.oneCluster {
 		clusters[target] = clusters[source]
 	}
-	lock := rig.turn.RLocker()
-	if p.exclusive {
-		lock = &rig.turn
+	unlock := take(&rig.turn, p.exclusive)
+	return clusters, func() error { unlock(); return nil }, nil
+}
+
+// take locks a turn, alone or along with others, and returns what ends it.
+func take(turn *sync.RWMutex, alone bool) (unlock func()) {
+	lock := turn.RLocker()
+	if alone {
+		lock = turn
 	}
 	lock.Lock()
-	return clusters, func() error { lock.Unlock(); return nil }, nil
+	return lock.Unlock
 }
 
 func (rig *Rig) fresh(ctx context.Context, shapes [2]shape, k kind) (clusters [2]*cluster, err error) {

@@ -93,8 +93,7 @@ func (rig *Rig) run(ctx context.Context, c Case, tested subject) (err error) {
 	}
 	defer func() { err = errors.Join(err, release()) }()
 
-	r := &run{kind: c.kind, patience: rig.config.Patience, copies: noRecopy, stopped: map[string]bool{}}
-	r.fleet.servers = &rig.stores
+	r := rig.newRun(c.kind)
 	r.allowed.MixedVersions = rig.mixedVersions(clusters)
 	defer func() { err = errors.Join(err, r.close(ctx)) }()
 	if err := r.open(ctx, tested, clusters, databases, p.shapes[source].noBinlog); err != nil {
@@ -109,6 +108,10 @@ func (rig *Rig) run(ctx context.Context, c Case, tested subject) (err error) {
 		return &Failure{Err: err, Status: r.describeJob(ctx), Log: r.daemon.log.String()}
 	}
 	return nil
+}
+
+func (rig *Rig) newRun(k kind) *run {
+	return &run{kind: k, patience: rig.config.Patience, fleet: fleet{servers: &rig.stores}, copies: noRecopy, stopped: map[string]bool{}}
 }
 
 // databaseNames are unique, since the clusters may be shared, even with another process.
@@ -204,6 +207,17 @@ func (r *run) within(ctx context.Context, patience time.Duration, try func() err
 			return fmt.Errorf("after %s: %w", patience, err)
 		}
 	}
+}
+
+// awaitMore waits until a count has risen by n.
+func (r *run) awaitMore(ctx context.Context, n int64, count func() int64, complaint string) error {
+	want := count() + n
+	return r.eventually(ctx, func() error {
+		if count() < want {
+			return errors.New(complaint)
+		}
+		return nil
+	})
 }
 
 // background runs work beside the steps, until the returned function or close ends it.
