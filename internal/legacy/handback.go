@@ -140,6 +140,8 @@ func (h Handback) giveBack(ctx context.Context, j job.Job, r *record, o *Outcome
 		return err
 	case j.Cutover != nil: // which may have closed the source, and would never reopen it
 		return fmt.Errorf("a %s of it is under way; let dorisync finish that, or abort it", j.Cutover.Kind)
+	case j.Promoted:
+		return errors.New("its target was promoted, and ccr-syncer could write over that; delete the job")
 	case r.unclaimed():
 		return errors.New("ccr-syncer's store has another job of that name; delete one of the two")
 	}

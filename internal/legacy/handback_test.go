@@ -108,6 +108,17 @@ func TestAJobThatIsChangingSidesStays(t *testing.T) {
 	same(t, "state", s.job("a").State(), job.Running)
 }
 
+func TestAPromotedJobStays(t *testing.T) {
+	t.Parallel()
+	s := newStores(t, "sqlite")
+	s.putIdle("a", 0, "")
+	s.takeOver()
+	j := s.job("a")
+	j.Promoted, j.Desynced = true, true
+	need(s.st.Claim(t.Context(), j))(t)
+	says(t, s.handBack(), "its target was promoted")
+}
+
 func TestHandback(t *testing.T) {
 	// roundTrip hands a running job back, checks its record, and takes it over again.
 	roundTrip := func(t *testing.T, r *rig, check func(info, progress fields)) {
