@@ -83,7 +83,7 @@ func (e *Engine) Dismantle(ctx context.Context, j job.Job) error {
 	w := e.newWorker(j)
 	defer w.target.Close()
 	var onSource error
-	if j.Spec.Kind() == job.Postgres && j.Spec.CDC.Start != job.StartSnapshot {
+	if j.Spec.Kind() == job.Postgres && j.Spec.CDC.Start.Streams() {
 		// The entry stays, in case that a frozen worker is about to make the slot.
 		slot := w.entry(job.EntrySlot, "of job "+j.Spec.Name, place{Source: &j.Spec, Epoch: j.Epoch})
 		if err := w.save(ctx, store.Change{Ledger: store.Postings{Enter: []job.Entry{slot}}}); err != nil {

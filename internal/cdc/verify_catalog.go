@@ -65,7 +65,7 @@ func (c *comparer) confirmDrift(ctx context.Context, t *plan.Table) (_ *plan.Tab
 		return t, nil, nil
 	case !slices.EqualFunc(namesakes(t, before), namesakes(t, after), sameShape):
 		return nil, nil, errAltered
-	case c.spec.Kind() == job.Postgres && c.spec.CDC.Start != job.StartSnapshot: // whose log holds no DDL
+	case c.spec.Kind() == job.Postgres && c.spec.CDC.Start.Streams(): // whose log holds no DDL
 		return nil, nil, errors.New(drift + ", and the job follows that within its reconcile_interval")
 	default:
 		return t, []string{drift}, nil

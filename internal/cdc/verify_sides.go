@@ -67,7 +67,7 @@ func (c *comparer) unchanged(ctx context.Context, t *plan.Table) error {
 
 // catchUp waits for the job to pass the source's head.
 func (c *comparer) catchUp(ctx context.Context, meanwhile func() error) error {
-	if c.spec.CDC.Start == job.StartSnapshot {
+	if !c.spec.CDC.Start.Streams() {
 		return nil
 	}
 	head, err := c.source.Head(ctx)

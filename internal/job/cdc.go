@@ -86,6 +86,9 @@ const (
 	StartSnapshot Start = "snapshot" // copy, and finish
 )
 
+// Streams reports whether the job reads the source's log.
+func (s Start) Streams() bool { return s != StartSnapshot }
+
 // UnfitPolicy says what becomes of a value that Doris cannot hold. A key is never changed.
 type UnfitPolicy string
 

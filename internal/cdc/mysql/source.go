@@ -16,7 +16,6 @@ import (
 	"github.com/dorisync/dorisync/internal/cdc/mysql/wire"
 	"github.com/dorisync/dorisync/internal/cdc/source"
 	"github.com/dorisync/dorisync/internal/clock"
-	"github.com/dorisync/dorisync/internal/job"
 )
 
 // The servers' codes for the refusals that we tell apart.
@@ -168,7 +167,7 @@ func (*database) Relate(known, surveyed []*source.Table) []source.Change {
 	return schema.Relate(known, surveyed)
 }
 
-func (s *session) streams() bool { return s.Spec.CDC.Start != job.StartSnapshot }
+func (s *session) streams() bool { return s.Spec.CDC.Start.Streams() }
 
 func (s *session) owns(database []byte) bool {
 	own := s.Spec.Source.Database

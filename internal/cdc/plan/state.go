@@ -188,4 +188,4 @@ func (s *State) Known() []*source.Table {
 }
 
 // Streams reports whether the job reads the log at all.
-func (s *State) Streams() bool { return s.spec.CDC.Start != job.StartSnapshot }
+func (s *State) Streams() bool { return s.spec.CDC.Start.Streams() }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/dorisync/dorisync/internal/cdc/source"
 	"github.com/dorisync/dorisync/internal/clock"
-	"github.com/dorisync/dorisync/internal/job"
 )
 
 const (
@@ -59,7 +58,7 @@ func (d *database) Close() {
 
 func (d *database) ownsSlot() bool        { return d.Spec.CDC.Slot == "" }
 func (d *database) ownsPublication() bool { return d.Spec.CDC.Publication == "" }
-func (d *database) streams() bool         { return d.Spec.CDC.Start != job.StartSnapshot }
+func (d *database) streams() bool         { return d.Spec.CDC.Start.Streams() }
 
 func (d *database) selects(schema, table string) bool {
 	if d.Spec.IsTableJob() {
