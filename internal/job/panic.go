@@ -12,7 +12,7 @@ import (
 func Contain(do func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("dorisync has a bug, please report it: panic: %v, at %s", cause, origin())
+			err = fmt.Errorf("this is a bug, please report it: panic: %v, at %s", cause, origin())
 		}
 	}()
 	return do()

@@ -92,7 +92,7 @@ func (w *world) overwrite(name string, t *table, d dice) bool {
 	if len(t.temporaries) > 0 || t.layout == automatic {
 		return false
 	}
-	clear(t.dropped) // the partitions that it replaces go to the recycle bin too
+	clear(t.dropped)                     // the partitions that it replaces go to the recycle bin too
 	if t.overwritten = true; w.copying { // a real FE's backup can fall within the statement, and leave its temporary partitions out
 		w.costs(t, leftOut)
 	}
