@@ -25,30 +25,31 @@ import (
 // SQLite has one table of functions for the whole process, hence the prefix.
 func init() {
 	sqlite.MustRegisterDeterministicScalarFunction("doris_compose", -1, composeText)
-	for name, f := range map[string]func(args []string) (any, error){
-		"cast":    castText,
-		"print":   printText,
-		"widen":   func(a []string) (any, error) { return store(value.Widen(value.Of(a[0])), double), nil },
-		"sha2":    func(a []string) (any, error) { return store(value.SHA2(a[0], a[1]), varchar), nil },
-		"matches": matches,
-		"shift":   shiftText,
-		"element": element,
-		"first":   func(a []string) (any, error) { return a[0], nil },
-		"md5":     func(a []string) (any, error) { return fmt.Sprintf("%x", md5.Sum([]byte(a[0]))), nil },
-		"crc32":   func(a []string) (any, error) { return int64(crc32.ChecksumIEEE([]byte(a[0]))), nil },
-		"conv":    func(a []string) (any, error) { return store(value.Conv(a[0], a[1], a[2]), varchar), nil },
-		"base64":  func(a []string) (any, error) { return base64.StdEncoding.EncodeToString([]byte(a[0])), nil },
-		"members": func(a []string) (any, error) {
-			return int64(len(slices.Compact(slices.Sorted(slices.Values(words(a[0])))))), nil
-		},
-	} {
-		sqlite.MustRegisterDeterministicScalarFunction("doris_"+name, -1, func(_ *sqlite.FunctionContext, cells []driver.Value) (driver.Value, error) {
-			if slices.Contains(cells, nil) {
-				return nil, nil
-			}
-			return f(catalog.Map(cells, func(c driver.Value) string { return load(c, varchar).Text }))
-		})
-	}
+	register("cast", castText)
+	register("print", printText)
+	register("widen", func(a []string) (any, error) { return store(value.Widen(value.Of(a[0])), double), nil })
+	register("sha2", func(a []string) (any, error) { return store(value.SHA2(a[0], a[1]), varchar), nil })
+	register("matches", matches)
+	register("shift", shiftText)
+	register("element", element)
+	register("first", func(a []string) (any, error) { return a[0], nil })
+	register("md5", func(a []string) (any, error) { return fmt.Sprintf("%x", md5.Sum([]byte(a[0]))), nil })
+	register("crc32", func(a []string) (any, error) { return int64(crc32.ChecksumIEEE([]byte(a[0]))), nil })
+	register("conv", func(a []string) (any, error) { return store(value.Conv(a[0], a[1], a[2]), varchar), nil })
+	register("base64", func(a []string) (any, error) { return base64.StdEncoding.EncodeToString([]byte(a[0])), nil })
+	register("members", func(a []string) (any, error) {
+		return int64(len(slices.Compact(slices.Sorted(slices.Values(words(a[0])))))), nil
+	})
+}
+
+// register adds a function that takes its arguments as text, and gives NULL for a NULL.
+func register(name string, f func(args []string) (any, error)) {
+	sqlite.MustRegisterDeterministicScalarFunction("doris_"+name, -1, func(_ *sqlite.FunctionContext, cells []driver.Value) (driver.Value, error) {
+		if slices.Contains(cells, nil) {
+			return nil, nil
+		}
+		return f(catalog.Map(cells, func(c driver.Value) string { return load(c, varchar).Text }))
+	})
 }
 
 func castText(a []string) (any, error) {
