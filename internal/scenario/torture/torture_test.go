@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -24,6 +25,7 @@ var (
 	leftOutIf = flag.String("without", "", "pass over the seeds whose scripts match this regular expression")
 	atOnce    = flag.Int("at-once", 6, "how many histories to run at once; they mostly wait")
 	shrinks   = flag.Int("shrink", 60, "how many runs to spend on shrinking the first failure")
+	seeds     = flag.String("seeds", "", "run these seeds, with commas between them, and no others")
 	failures  = flag.String("failures", os.TempDir(), "the folder for the scripts and logs of failures")
 )
 
@@ -35,10 +37,6 @@ const (
 )
 
 func TestTorture(t *testing.T) {
-	count := cmp.Or(*histories, 12)
-	if testing.Short() {
-		count = cmp.Or(*histories, 3)
-	}
 	config, err := scenario.ConfigFromEnv()
 	if err == nil && config.Binary == "" {
 		config.Binary, err = scenario.Build(t.Context(), t.TempDir())
@@ -46,7 +44,7 @@ func TestTorture(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rig := open(t, config)
+	list, rig := chosen(t, config.Versions[0] != ""), open(t, config)
 
 	var (
 		wg     sync.WaitGroup
@@ -54,7 +52,7 @@ func TestTorture(t *testing.T) {
 		failed atomic.Pointer[History] // the first
 	)
 	started, slots := time.Now(), make(chan struct{}, *atOnce)
-	for _, h := range chosen(t, count, config.Versions[0] != "") {
+	for _, h := range list {
 		slots <- struct{}{}
 		wg.Go(func() {
 			defer func() { <-slots }()
@@ -66,7 +64,7 @@ func TestTorture(t *testing.T) {
 			if skip, ok := errors.AsType[scenario.Skip](err); ok {
 				t.Logf("seed %d is skipped: %v", h.Seed, skip)
 			} else if err != nil {
-				t.Errorf("seed %d: %.1000v\nsee %s, or repeat it with -args -seed=%[1]d -histories=1", h.Seed, err, save(t, h, "", err))
+				t.Errorf("seed %d: %.1000v\nsee %s, or repeat it with -args -seeds=%[1]d", h.Seed, err, save(t, h, "", err))
 				failed.CompareAndSwap(nil, &h)
 			} else {
 				passed.Add(1)
@@ -74,14 +72,28 @@ func TestTorture(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	t.Logf("%d of %d histories passed on %s in %s", passed.Load(), count, rig, time.Since(started).Round(time.Second))
+	t.Logf("%d of %d histories passed on %s in %s", passed.Load(), len(list), rig, time.Since(started).Round(time.Second))
 	if h := failed.Load(); h != nil && *shrinks > 0 && config.FEHomes[0] == "" {
 		shrink(t, config, *h)
 	}
 }
 
-// chosen returns that many histories, from the first seed on.
-func chosen(t *testing.T, count int, old bool) (list []History) {
+// chosen returns the histories that the flags ask for.
+func chosen(t *testing.T, old bool) (list []History) {
+	if *seeds != "" {
+		for text := range strings.SplitSeq(*seeds, ",") {
+			seed, err := strconv.ParseUint(text, 10, 64)
+			if err != nil {
+				t.Fatalf("-seeds: %v", err)
+			}
+			list = append(list, Generate(seed, old))
+		}
+		return list
+	}
+	count := cmp.Or(*histories, 12)
+	if testing.Short() {
+		count = cmp.Or(*histories, 3)
+	}
 	unwanted, err := regexp.Compile(*leftOutIf)
 	if err != nil {
 		t.Fatalf("-without: %v", err)
