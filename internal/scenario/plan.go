@@ -64,6 +64,7 @@ var commands = map[string]command{
 	"load":   loadCommand,
 	"stream": streamCommand,
 	"writer": writerCommand,
+	"cancel": cancelCommand,
 	"settle": simple(func(ctx context.Context, r *run) error { return r.settle(ctx, r.sides[source]) }),
 
 	"expire":  simple(expireBinlogs),

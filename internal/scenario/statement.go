@@ -21,11 +21,29 @@ var (
 func statement(on role, text string, wait bool) action {
 	return func(ctx context.Context, r *run) error {
 		s := r.sides[on]
-		s.cancelled = s.cancelled || strings.HasPrefix(text, "CANCEL")
 		if err := r.exec(ctx, s, withOneReplica(text)); err != nil || !wait || !startsAlterJob.MatchString(text) {
 			return err
 		}
 		return r.settle(ctx, s)
+	}
+}
+
+// cancelCommand cancels a table's alter job on the source. Doris wants a rollup's job named by its id.
+func cancelCommand(_ *plan, a *args) action {
+	kind, table := a.oneOf("COLUMN", "ROLLUP"), a.word("a table")
+	return func(ctx context.Context, r *run) error {
+		s, text := r.sides[source], fmt.Sprintf("CANCEL ALTER TABLE %s FROM %s", kind, table)
+		s.cancelled = true
+		jobs, err := s.show(ctx, "ALTER TABLE ROLLUP", "")
+		if err != nil {
+			return err
+		}
+		for _, job := range jobs {
+			if job.Get("TableName") == table && job.Get("State") == "RUNNING" {
+				text += " (" + job.Get("JobId") + ")"
+			}
+		}
+		return r.exec(ctx, s, text)
 	}
 }
 

@@ -301,7 +301,14 @@ func (s *stmt) cancelAlter() error {
 	if t.State != kind {
 		return refuse("Table[%s] is not under %s.", t.Name, kind)
 	}
-	for _, j := range db.openAlterJobs(t) {
+	// Doris cancels only the rollups that are named, also when none is.
+	jobs := catalog.Filter(db.openAlterJobs(t), func(j *alterJob) bool {
+		return kind != catalog.InRollup || slices.Contains(s.Names, fmt.Sprint(j.id))
+	})
+	if len(jobs) == 0 {
+		return refuse("Table[%s] is not under %s. Maybe it has old alter job", t.Name, kind)
+	}
+	for _, j := range jobs {
 		s.cancelAlterJob(j, "user cancelled")
 	}
 	return nil

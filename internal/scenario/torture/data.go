@@ -63,7 +63,7 @@ func (w *world) stream(name string, t *table, d dice) bool {
 }
 
 func (w *world) delete(name string, t *table, d dice) bool {
-	return !t.aggregated && t.layout != automatic &&
+	return t.aggregatedAs == "" && t.layout != automatic &&
 		w.say("DELETE FROM %s WHERE k %s %d", name, pick(d, "operator", "=", ">="), someKey(d, t.slots()))
 }
 

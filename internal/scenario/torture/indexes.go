@@ -69,15 +69,18 @@ func (w *world) toggleAggregate(name string, t *table, _ dice) bool {
 	switch {
 	case t.model != "duplicate" || t.random:
 		return false
-	case t.aggregated:
-		t.aggregated = false
+	case t.aggregatedAs != "":
+		t.aggregatedAs = ""
 		return w.say("DROP MATERIALIZED VIEW m ON %s", name) && w.droppedRollups(t)
 	}
-	t.aggregated = true
+	t.aggregatedAs = name
 	return w.say("CREATE MATERIALIZED VIEW m AS SELECT k AS mk, sum(v) AS total FROM %s GROUP BY k", name) && w.costs(t, rewritten)
 }
 
 func (w *world) toggleIndex(name string, t *table, d dice) bool {
+	if t.aggregatedAs != "" && t.aggregatedAs != name { // Doris parses the view's statement again, and fails on the old name
+		return false
+	}
 	column := "k"
 	if (t.model == "duplicate" || t.model == "unique") && d.oneIn(2, "on the value") {
 		column = "v"

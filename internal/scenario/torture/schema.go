@@ -71,7 +71,7 @@ func (w *world) renameValue(name string, t *table, d dice) bool {
 func (w *world) widenValue(name string, t *table, d dice) bool {
 	column := t.someValue(d)
 	wider := map[string]string{"INT": "BIGINT", "VARCHAR(20)": "VARCHAR(40)"}[t.types[column]]
-	if wider == "" {
+	if wider == "" || t.aggregatedAs != "" { // Doris modifies no column beside a materialized view
 		return false
 	}
 	t.types[column] = wider
@@ -128,7 +128,7 @@ func (w *world) loadDuringRewrite(name string, t *table, d dice) bool {
 	w.say("await")
 	w.insert(name, t, d)
 	if d.oneIn(3, "cancel") {
-		w.say("CANCEL ALTER TABLE %s FROM %s", kind, name)
+		w.say("cancel %s %s", kind, name)
 	} else {
 		*list = append(*list, added)
 		w.costs(t, rewritten)

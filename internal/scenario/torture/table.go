@@ -16,7 +16,7 @@ type table struct {
 	keys, values []string          // in order
 	types        map[string]string // of the value columns that came later
 	rollups      []string
-	aggregated   bool     // it has a synchronous materialized view
+	aggregatedAs string   // its name when it got its synchronous materialized view, if it has one
 	indexed      []string // columns with an inverted index
 	bloom        bool
 

@@ -22,7 +22,7 @@ type Statement struct {
 	Arg        string // a label, a path, a user, a new name or an id
 	Props      catalog.Props
 	Partitions Partitions
-	Names      []string // columns or privileges
+	Names      []string // columns, privileges or the ids of jobs
 	IfExists   bool     // or IF NOT EXISTS
 	Force      bool
 	All        bool // FULL, ALL or GLOBAL

@@ -86,7 +86,11 @@ var rules = []rule{
 	on("RECOVER TABLE", (*parser).recoverObject),
 	on("RECOVER PARTITION", (*parser).recoverObject),
 	on("CANCEL ALTER TABLE COLUMN FROM", table),
-	on("CANCEL ALTER TABLE ROLLUP FROM|CANCEL ALTER TABLE MATERIALIZED VIEW FROM", table),
+	on("CANCEL ALTER TABLE ROLLUP FROM|CANCEL ALTER TABLE MATERIALIZED VIEW FROM", func(p *parser, s *Statement) {
+		if table(p, s); p.sees("(") {
+			s.Names = parenthesized(p, func() string { return p.take(sqllex.Number).Text })
+		}
+	}),
 	on("BACKUP SNAPSHOT", (*parser).backup),
 	on("RESTORE SNAPSHOT", (*parser).backup),
 	on("CANCEL BACKUP", fromDatabase),
