@@ -72,7 +72,8 @@ func (s *session) send(ctx context.Context, step plan.Step, before string) error
 	if refusal == nil || errors.Is(refusal, doris.ErrNoChange) || after.Digest(step.Watch) != before {
 		return s.finish(ctx, step, after)
 	}
-	goOn := !doris.Passing(refusal) || step.OnRefusal == plan.Ignore && !errors.Is(refusal, doris.ErrIndexIsBuilding)
+	passing := doris.Passing(refusal) || errors.Is(refusal, doris.ErrReplicaDown)
+	goOn := !passing || step.OnRefusal == plan.Ignore && !errors.Is(refusal, doris.ErrIndexIsBuilding)
 	if goOn && s.state.Refused(step, refusal) {
 		s.monitor.succeed()
 		refusal = nil

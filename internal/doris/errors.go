@@ -37,6 +37,9 @@ var (
 	ErrNoTwoPhase      = errors.New("the table takes no two-phase loads")
 	ErrTooManyTxns     = errors.New("too many transactions are open")
 	ErrTooManyVersions = errors.New("a tablet has too many versions")
+	// ErrReplicaDown refuses a property that every replica has to take. It lasts as long as a BE is
+	// away, which a job waits for and a failover must not, so it is no ErrTemporary.
+	ErrReplicaDown = errors.New("a replica did not take the setting")
 	// ErrRejected means that repeating a load cannot help, until its rows or its table are changed.
 	ErrRejected = errors.New("the load was rejected")
 
@@ -64,6 +67,7 @@ var phrases = []struct {
 	{ErrAsyncView, []string{"not support async materialized view"}},
 	{ErrIndexIsBuilding, []string{"has been built specified index"}},
 	{ErrTooFewBackends, []string{"failed to find enough backend", "number of available backends"}},
+	{ErrReplicaDown, []string{"]. tablet meta"}},
 	{ErrNoTwoPhase, []string{"2pc is unsupported"}},
 	{ErrTooManyTxns, []string{"current running txns on db", "current committed txns on table"}},
 	{ErrTooManyVersions, []string{"[e-235]", "failed to init rowset builder. version count"}},
@@ -74,7 +78,7 @@ var phrases = []struct {
 		"access denied", "command denied", "unknown database", "is not ready", "forward to master",
 		"is not normal", "in restore process", "in the committed state", "has been built specified index",
 		"failed to find enough backend", "number of available backends", "failed to create partition",
-		"failed to update tablet meta", "exceeds quota", "lock timeout", "meta has been changed", "reach limit of connections",
+		"exceeds quota", "lock timeout", "meta has been changed", "reach limit of connections",
 	}},
 }
 

@@ -16,7 +16,6 @@ const (
 	forgotten cause = "no source replica has the binlog"
 	leftOut   cause = "which the copy lacks"
 	hidden    cause = "the next load makes version" // loads that were passed over while their table was in the recycle bin
-	refused   cause = "tablet meta"                 // Doris changes some properties only if all replicas are alive
 	ordered   cause = "ordered by the operator"
 	unpaired  cause = "rollup|rewritten the table"
 	unlogged  cause = "." // what the binlog does not show can surface as anything

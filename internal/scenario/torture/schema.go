@@ -155,7 +155,7 @@ func (w *world) describe(name string, t *table, d dice) bool {
 	case 1:
 		return len(t.temporaries) == 0 && w.say(`ALTER TABLE %s MODIFY COLUMN v COMMENT "note %d"`, name, n)
 	case 2:
-		return w.say(`ALTER TABLE %s SET ("group_commit_interval_ms" = "%d")`, name, n) && (!w.dead || w.costs(t, refused))
+		return w.say(`ALTER TABLE %s SET ("group_commit_interval_ms" = "%d")`, name, n)
 	}
 	return w.say(`ALTER DATABASE %s SET PROPERTIES ("binlog.ttl_seconds" = "%d")`, w.database(0), 86400+n)
 }
