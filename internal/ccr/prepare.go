@@ -116,6 +116,11 @@ func (s *session) anchor(ctx context.Context, cause string) error {
 		if err != nil {
 			return err
 		}
+		if name := s.state.SourceName(); s.spec.IsTableJob() && catalog.DatabaseID == s.state.SourceDB && len(catalog.Tables) == 0 {
+			// Only the records ahead tell a rename from a drop, and a new position would pass over them.
+			s.state.Obey(job.Order{Kind: job.CopyTable, Table: name})
+			return nil
+		}
 		if renamed, err := s.namesChangedAfter(ctx, position); err != nil {
 			return err
 		} else if !renamed {

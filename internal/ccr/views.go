@@ -78,6 +78,7 @@ func (s *session) dropViews(ctx context.Context, source, target map[string]doris
 			continue
 		}
 		if v.Created && !v.Halted && target[name] == doris.ViewObject {
+			s.state.SetView(name, plan.View{Created: true}) // so that a successor takes its absence for our doing
 			if err := s.sendView(ctx, "DROP VIEW IF EXISTS "+doris.Name(s.spec.Target.Database, name)); err != nil {
 				return err
 			}

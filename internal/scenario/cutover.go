@@ -105,5 +105,6 @@ func (r *run) turnAround(ctx context.Context, name string) error {
 	}
 	r.sides[source], r.sides[target] = r.sides[target], r.sides[source]
 	r.jobs, r.job, r.copies = []*job{back}, back, copyBounds{}
+	r.baseline.copies = copyCounts{} // they were another job's
 	return nil
 }

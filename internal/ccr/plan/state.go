@@ -183,6 +183,8 @@ func (s *State) Gap(through, restore int64) {
 			s.touch(t)
 			if restore > s.SourceRestore {
 				s.healFor(job.ForLostBinlog, t, "the binlog expired after a RESTORE into the source, so equal versions prove nothing")
+			} else if len(t.Target.Partitions) == 0 { // an audit sees rollups only in partitions
+				s.healFor(job.ForLostBinlog, t, "the binlog expired, and a table with no partitions cannot be compared")
 			}
 		}
 	}

@@ -22,6 +22,9 @@ func (w *world) expire(string, dice) bool {
 	for _, t := range w.owed {
 		t.gapped = true
 		w.costsPartitions(t, unlogged)
+		if t.layout != unpartitioned { // it may have none
+			w.costs(t, unlogged)
+		}
 	}
 	return w.say("expire")
 }
