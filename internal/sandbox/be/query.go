@@ -168,12 +168,15 @@ func (e *execution) sinkToTable(b *batch, report *agent.ExecStatus) error {
 // tablet. The others only learn that nothing is coming.
 func (e *execution) sinkToExchange(b *batch) error {
 	out := &parcel{QueryID: e.params.QueryID, Node: e.params.Fragment.Sink.Exchange.Value, Instances: int32(len(e.params.Instances)), Rows: b.rows}
+	// The FE cancels a statement as soon as its rows are written, which can be before the receiver's answer is here.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(e.query.ctx), callTimeout)
+	defer cancel()
 	sent := map[wire.Address]bool{}
 	for _, destination := range e.params.Destinations {
 		if sent[destination.Brpc] || destination.Brpc.Port <= 0 {
 			continue
 		}
-		if err := e.postPeer(e.query.ctx, destination.Brpc.String(), "parcel", out, &struct{}{}); err != nil {
+		if err := e.postPeer(ctx, destination.Brpc.String(), "parcel", out, &struct{}{}); err != nil {
 			return err
 		}
 		sent[destination.Brpc], out.Rows = true, nil
