@@ -122,7 +122,11 @@ func open(t *testing.T, config scenario.Config) *scenario.Rig {
 }
 
 func play(ctx context.Context, rig *scenario.Rig, h History) error {
-	script, err := scenario.Parse(fmt.Sprint("seed-", h.Seed), h.Script())
+	return playScript(ctx, rig, fmt.Sprint("seed-", h.Seed), h.Script())
+}
+
+func playScript(ctx context.Context, rig *scenario.Rig, name, text string) error {
+	script, err := scenario.Parse(name, text)
 	if err != nil {
 		return err
 	}
