@@ -93,9 +93,10 @@ func checkCopies(ctx context.Context, r *run) error {
 		return err // a full copy takes as many backups as it has batches
 	}
 	// A recopy may need a second backup if the table changed under it, and more if it was disturbed.
-	_, kills := r.daemon.current()
+	_, disturbances := r.daemon.current()
+	disturbances += strings.Count(r.daemon.log.String(), "the recycler has marked") // a script's hurried pass
 	recopies := copies.Table + copies.Partition - before.Table - before.Partition
-	if backups -= r.baseline.backups; backups > recopies*(2+kills) && (recopies == 0 || len(r.faults) == 0) {
+	if backups -= r.baseline.backups; backups > recopies*(2+disturbances) && (recopies == 0 || len(r.faults) == 0) {
 		return fmt.Errorf("the source took %d backups after the first copy, but the job counts %d recopies", backups, recopies)
 	}
 	return nil
