@@ -17,6 +17,7 @@ const (
 	leftOut   cause = "which the copy lacks"
 	hidden    cause = "the next load makes version" // loads that were passed over while their table was in the recycle bin
 	ordered   cause = "ordered by the operator"
+	unparsed  cause = "copied alone: the table was renamed"
 	unpaired  cause = "rollup|rewritten the table"
 	unlogged  cause = "." // what the binlog does not show can surface as anything
 )

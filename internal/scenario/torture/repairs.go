@@ -70,6 +70,9 @@ func (w *world) orderFullCopy(string, dice) bool {
 	}
 	if w.tableJob {
 		w.sync() // the copy would pass over a rename that the job has not read
+		if t := w.tables[w.follows]; t != nil {
+			w.costs(t, ordered) // it is a table's copy if a rename overtakes the order
+		}
 	}
 	w.disarm() // an order that a kill cut off would be sent twice
 	w.full++
