@@ -10,6 +10,8 @@ import (
 func (s *session) align(ctx context.Context) error {
 	if !s.state.Misaligned {
 		return nil
+	} else if err := s.endAbandonedInPlace(ctx); err != nil {
+		return err
 	}
 	strangers, err := s.strangers(ctx)
 	if err != nil {

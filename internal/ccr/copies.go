@@ -53,12 +53,36 @@ func (s *session) startCopies(ctx context.Context) error {
 			return err
 		}
 	}
-	for number, record := range s.copies {
-		if s.copiers[number] == nil {
-			s.copiers[number] = s.startCopier(ctx, record)
+	for _, record := range s.copies {
+		if c := s.copierOf(ctx, record); s.abandoned(record) {
+			c.cancel(errAbandoned)
 		}
-		if len(s.state.Awaiting(record.Copy)) == 0 {
-			s.copiers[number].cancel(errAbandoned)
+	}
+	return nil
+}
+
+func (s *session) copierOf(ctx context.Context, record copyRecord) *copier {
+	if s.copiers[record.Number] == nil {
+		s.copiers[record.Number] = s.startCopier(ctx, record)
+	}
+	return s.copiers[record.Number]
+}
+
+func (s *session) abandoned(record copyRecord) bool { return len(s.state.Awaiting(record.Copy)) == 0 }
+
+// endAbandonedInPlace comes before names move. A restore in place goes by name, so it would
+// then hit another table, or make a new one.
+func (s *session) endAbandonedInPlace(ctx context.Context) error {
+	for _, record := range s.copies {
+		if record.InPlace == nil || !s.abandoned(record) {
+			continue
+		}
+		c := s.copierOf(ctx, record)
+		c.cancel(errAbandoned)
+		select {
+		case <-c.done:
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
 	return nil
