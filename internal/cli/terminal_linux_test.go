@@ -24,10 +24,23 @@ func openTerminal(t *testing.T) (user, program *os.File) {
 	if err == nil {
 		program, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	}
+	if err == nil {
+		err = stopEcho(int(program.Fd()))
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
 	return user, program
+}
+
+// stopEcho keeps what is typed out of what is shown. The kernel would put it there at any moment.
+func stopEcho(terminal int) error {
+	modes, err := unix.IoctlGetTermios(terminal, unix.TCGETS)
+	if err != nil {
+		return err
+	}
+	modes.Lflag &^= unix.ECHO
+	return unix.IoctlSetTermios(terminal, unix.TCSETS, modes)
 }
 
 // atTerminal returns what a terminal is sent by a command, at which the user types something.
