@@ -151,7 +151,7 @@ func (s *State) tolerate(t *Table, source, target []string) {
 	}
 	m := t.Target
 	m.Inherited = false
-	m.Tolerated = slices.DeleteFunc(differences(source, target), func(trait string) bool { return strings.HasPrefix(trait, "ROLLUP ") })
+	m.Tolerated = withoutRollups(differences(source, target))
 	if s.touch(t); len(m.Tolerated) > 0 {
 		s.Note("warning", t.Label(), "the definition that ccr-syncer left differs from the source's in: %s", strings.Join(m.Tolerated, "; "))
 	}

@@ -63,6 +63,17 @@ func (s *State) track(r binlog.Record) {
 	}
 }
 
+// forgetAlterJobs is for a position that jumps, perhaps over the record of such a job's end.
+// Audits would wait for that record for ever.
+func (s *State) forgetAlterJobs() {
+	for _, t := range s.Tables {
+		if t.Altering {
+			t.Altering = false
+			s.touch(t)
+		}
+	}
+}
+
 // Unreadable returns an error for a record that can be neither understood nor pinned on
 // a table. The job has to stop there, until the operator skips it.
 func (s *State) Unreadable(r binlog.Record) error {

@@ -53,11 +53,21 @@ type Copied struct {
 	Source  doris.SnapshotTable
 	Barrier int64
 	Traits  []string
+	// Since are the source's traits after the restore, if they were read.
+	Since []string
 	// Target is the restored table.
 	Target Observed
 	Bytes  int64
 	// Unparsed says that the target could not read the table's synchronous materialized views.
 	Unparsed bool
+}
+
+// lastingDifferences lists the traits in which the restored table differs from its source both
+// before and after the copy. Any other is due to DDL that ran just before the backup, or after it.
+func (c Copied) lastingDifferences() []string {
+	restored := c.Target.Traits()
+	before, after := differences(c.Traits, restored), differences(c.Since, restored)
+	return slices.DeleteFunc(before, func(trait string) bool { return c.Since != nil && !slices.Contains(after, trait) })
 }
 
 // Reasons why a table was left out of its batch.
@@ -154,7 +164,7 @@ func (m *Mirror) forgetStaleVersions() {
 func (s *State) stage(t *Table, c Copy, result Copied) {
 	m := &Mirror{Barrier: result.Barrier, Bytes: result.Bytes, Unparsed: result.Unparsed, Indexes: map[int64]string{}}
 	m.observe(result.Target)
-	m.Tolerated = differences(result.Traits, result.Target.Traits())
+	m.Tolerated = result.lastingDifferences()
 	for name, from := range result.Source.Partitions {
 		p := m.partition(name, false)
 		if p == nil || len(m.Partitions) != len(result.Source.Partitions) {

@@ -180,6 +180,7 @@ func (s *State) forget(t *Table) {
 // Anchor starts a full copy. catalog has the source's names as of position.
 func (s *State) Anchor(position int64, catalog *doris.Catalog, cause string) {
 	s.Reselect()
+	s.forgetAlterJobs()
 	ordered := s.SourceDB != 0
 	s.SourceDB, s.Position, s.Follows = catalog.DatabaseID, position, s.SourceName()
 	s.InFullCopy, s.FullCopyCause, s.FullCopyAt = true, cause, s.Now().UTC()

@@ -177,9 +177,13 @@ func (s *State) Note(kind, table, format string, args ...any) {
 // such loads can bring it to the very version that we have. restore is the source's newest.
 func (s *State) Gap(through, restore int64) {
 	s.Note("binlog_expired", "", "the source removed its binlog up to commit seq %d before it was read; checking what fell behind", through)
+	if through > s.Position {
+		s.forgetAlterJobs()
+	}
 	for _, t := range s.Sorted() {
 		if t.Target != nil && s.due(t, through) {
-			t.Target.Gapped = true
+			// A rollup that was still being built at the copy may have been finished in the hole.
+			t.Target.Gapped, t.Target.Tolerated = true, withoutRollups(t.Target.Tolerated)
 			s.touch(t)
 			if restore > s.SourceRestore {
 				s.healFor(job.ForLostBinlog, t, "the binlog expired after a RESTORE into the source, so equal versions prove nothing")

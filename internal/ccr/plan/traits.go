@@ -10,6 +10,8 @@ import (
 	"github.com/dorisync/dorisync/internal/doris/wire"
 )
 
+const rollupTrait = "ROLLUP "
+
 // traits lists what has to be equal in a table and its copy, apart from partitions: a
 // line for each column, index, key, rollup and replicated property.
 func traits(d doris.Definition, rollups []string) []string {
@@ -28,7 +30,7 @@ func traits(d doris.Definition, rollups []string) []string {
 		lines = append(lines, key+" = "+value)
 	}
 	for _, name := range rollups {
-		lines = append(lines, "ROLLUP "+name)
+		lines = append(lines, rollupTrait+name)
 	}
 	slices.Sort(lines)
 	return lines
@@ -47,6 +49,10 @@ func differences(a, b []string) (only []string) {
 		}
 	}
 	return only
+}
+
+func withoutRollups(traits []string) []string {
+	return slices.DeleteFunc(slices.Clone(traits), func(trait string) bool { return strings.HasPrefix(trait, rollupTrait) })
 }
 
 // fingerprint also depends on the order of the columns.
