@@ -49,14 +49,8 @@ func (s *comparand) connect(ctx context.Context, replicas int) ([]*doris.Scanner
 	return s.scanners[:replicas], nil
 }
 
-// observe returns the zero value for a table that is gone.
 func (s *comparand) observe(ctx context.Context, id int64) (plan.Observed, error) {
-	catalog, err := s.TablesByID(ctx, s.database, id)
-	if err != nil || catalog.Tables[id] == nil {
-		return plan.Observed{}, err
-	}
-	definition, err := s.Definition(ctx, s.database, catalog.Tables[id].Name)
-	return plan.Observed{Meta: catalog.Tables[id], Definition: definition}, err
+	return observeByID(ctx, s.Cluster, s.database, id)
 }
 
 // partition reads a partition anew.

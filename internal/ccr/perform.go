@@ -163,3 +163,13 @@ func (w *Worker) observeTables(ctx context.Context, names []string) (map[string]
 	}
 	return tables, nil
 }
+
+// observeByID returns the zero value for a table that is gone.
+func observeByID(ctx context.Context, c *doris.Cluster, database string, id int64) (plan.Observed, error) {
+	catalog, err := c.TablesByID(ctx, database, id)
+	if err != nil || catalog.Tables[id] == nil {
+		return plan.Observed{}, err
+	}
+	definition, err := c.Definition(ctx, database, catalog.Tables[id].Name)
+	return plan.Observed{Meta: catalog.Tables[id], Definition: definition}, err
+}

@@ -91,27 +91,15 @@ func (c *copier) inspect(ctx context.Context) error {
 		}
 		result := plan.Copied{Err: err, Unparsed: defined < m.Defined, Source: m.Contents, Barrier: m.Barrier, Traits: m.Traits, Target: restored, Bytes: m.Bytes}
 		if err == nil && c.InPlace == nil && !slices.Equal(m.Traits, restored.Traits()) {
-			if result.Since, err = c.sourceTraits(ctx, id); doris.Passing(err) {
+			if now, err := observeByID(ctx, c.source, c.spec.Source.Database, id); doris.Passing(err) {
 				return err
+			} else if err == nil && now.Meta != nil {
+				result.Since = now.Traits()
 			}
 		}
 		c.results[id] = result
 	}
 	return nil
-}
-
-// sourceTraits reads a table as the source has it now. It returns nil for one that is gone.
-func (c *copier) sourceTraits(ctx context.Context, id int64) ([]string, error) {
-	catalog, err := c.source.TablesByID(ctx, c.spec.Source.Database, id)
-	if err != nil || catalog.Tables[id] == nil {
-		return nil, err
-	}
-	meta := catalog.Tables[id]
-	definition, err := c.source.Definition(ctx, c.spec.Source.Database, meta.Name)
-	if err != nil {
-		return nil, err
-	}
-	return plan.Observed{Meta: meta, Definition: definition}.Traits(), nil
 }
 
 func (c *copier) restored(ctx context.Context, m *member, placer plan.Placer) (plan.Observed, error) {
