@@ -29,6 +29,7 @@ type Config struct {
 	FEHomes    [2]string           // run real FEs from these folders
 	Addresses  [2]*compare.Address // use clusters that are running
 	Patience   time.Duration       // bounds each wait; a minute by default
+	Dawdle     time.Duration       // bounds a random pause before each line, which shows up a script that races the daemon
 	TargetOnly bool                // the cases all stream from servers, so no source cluster is started
 }
 
@@ -40,9 +41,11 @@ func ConfigFromEnv() (Config, error) {
 		Versions: [2]string{env("SOURCE_VERSION"), env("TARGET_VERSION")},
 		FEHomes:  [2]string{env("FE_HOME"), cmp.Or(env("TARGET_FE_HOME"), env("FE_HOME"))},
 	}
-	var err error
-	if c.Patience, err = time.ParseDuration(cmp.Or(env("PATIENCE"), "0s")); err != nil {
-		return c, fmt.Errorf("DORISYNC_PATIENCE: %w", err)
+	for name, into := range map[string]*time.Duration{"PATIENCE": &c.Patience, "DAWDLE": &c.Dawdle} {
+		var err error
+		if *into, err = time.ParseDuration(cmp.Or(env(name), "0s")); err != nil {
+			return c, fmt.Errorf("DORISYNC_%s: %w", name, err)
+		}
 	}
 	if env("SOURCE")+env("TARGET") == "" {
 		return c, nil

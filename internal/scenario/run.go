@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 type run struct {
 	kind     kind
 	patience time.Duration
+	dawdle   time.Duration
 	daemon   *daemon
 	fleet    fleet
 	sides    [2]*side
@@ -111,7 +113,7 @@ func (rig *Rig) run(ctx context.Context, c Case, tested subject) (err error) {
 }
 
 func (rig *Rig) newRun(k kind) *run {
-	return &run{kind: k, patience: rig.config.Patience, fleet: fleet{servers: &rig.stores}, copies: noRecopy, stopped: map[string]bool{}}
+	return &run{kind: k, patience: rig.config.Patience, dawdle: rig.config.Dawdle, fleet: fleet{servers: &rig.stores}, copies: noRecopy, stopped: map[string]bool{}}
 }
 
 // databaseNames are unique, since the clusters may be shared, even with another process.
@@ -157,7 +159,7 @@ func (r *run) open(ctx context.Context, tested subject, clusters [2]*cluster, da
 
 func (r *run) play(ctx context.Context, steps []step) error {
 	for _, s := range steps {
-		for _, do := range []action{s.do, noteSource} {
+		for _, do := range []action{dawdle, s.do, noteSource} {
 			if err := r.bounded(ctx, do); err != nil {
 				return s.fail(err)
 			}
@@ -167,6 +169,13 @@ func (r *run) play(ctx context.Context, steps []step) error {
 		return fmt.Errorf("at the end: %w", err)
 	}
 	return nil
+}
+
+func dawdle(ctx context.Context, r *run) error {
+	if r.dawdle <= 0 {
+		return nil
+	}
+	return clock.Sleep(ctx, mathrand.N(r.dawdle))
 }
 
 // bounded cuts off an action that hangs. Those that poll give up sooner, with a better reason.
