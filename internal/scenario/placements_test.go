@@ -64,7 +64,7 @@ func placements(t *testing.T) (cases []Case) {
 			add(w, first.name, pass, reach, pass, "clear", refusal)
 			add(w, first.name+"-twice", reach, pass, pass, "clear")
 			for _, second := range w.points[i+1:] {
-				add(w, first.name+"-then-"+second.name, reach, pass, second.fault, "release", "await", pass, "clear")
+				add(w, first.name+"-then-"+second.name, reach, second.fault, pass, "release", "await", pass, "clear")
 			}
 			for before := range 3 {
 				add(w, fmt.Sprintf("%s-deleted-after-%d", first.name, before), reach, strings.Repeat(pass+"\n", before),
