@@ -54,11 +54,12 @@ func TestVerifyFindsEachFaultAndARepairMendsIt(t *testing.T) {
 			r.Fatalf("the copies are %+v", copies)
 		}
 
-		r.onSource("INSERT INTO named VALUES ('" + string(r.kind) + "', 1, 0)")
+		name := fmt.Sprintf("d%08x", rand.Uint32()) // the BEs hold other tests' rows too
+		r.onSource("INSERT INTO named VALUES ('" + name + "', 1, 0)")
 		r.catchUp()
-		r.double("name", string(r.kind))
-		r.expect(job.DepthKeys, "named name="+string(r.kind)+", n=1 doubled")
-		r.expect(job.DepthChecksums, "named name="+string(r.kind)+", n=1 doubled")
+		r.double("name", name)
+		r.expect(job.DepthKeys, "named name="+name+", n=1 doubled")
+		r.expect(job.DepthChecksums, "named name="+name+", n=1 doubled")
 
 		r.onSource(r.either("SET sql_log_bin = 0", "SELECT 1"), "ALTER TABLE altered ADD unlogged INT", "CREATE TABLE fresh (id INT PRIMARY KEY)")
 		r.expect(job.DepthCatalog, r.either("altered: the table has changed on the source", "not verified: altered: the table has"),

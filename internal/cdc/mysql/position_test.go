@@ -3,6 +3,7 @@ package mysql
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"strings"
@@ -98,10 +99,11 @@ func TestTaggedGTIDs(t *testing.T) {
 	on(t, func(t *testing.T, f *fixture) {
 		f.needs(80300)
 		f.start(plainTable)
+		foreign := fmt.Sprintf("ffeeddcc-bbaa-9988-7766-%012x:b:5000000000", rand.Uint32()) // the server skips one that it has seen
 		f.exec("SET gtid_next = 'AUTOMATIC:my_tag'", "INSERT INTO t VALUES (1, 'a')",
-			"SET gtid_next = 'ffeeddcc-bbaa-9988-7766-554433221100:b:5000000000'", "INSERT INTO t VALUES (2, 'b')", "SET gtid_next = 'AUTOMATIC'")
+			"SET gtid_next = '"+foreign+"'", "INSERT INTO t VALUES (2, 'b')", "SET gtid_next = 'AUTOMATIC'")
 		equal(t, []string{"1|a", "2|b"}, f.written())
-		mentions(t, f.at, ":my_tag:1", "1100:b:5000000000")
+		mentions(t, f.at, ":my_tag:1", foreign)
 		f.resume()
 		f.exec("INSERT INTO t VALUES (3, 'c')")
 		equal(t, []string{"3|c"}, f.written())

@@ -96,7 +96,8 @@ func TestGeneratedColumnInTheIdentityStopsNoUpdate(t *testing.T) {
 
 func TestChunksFollowTheServersOrder(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, `CREATE EXTENSION citext; CREATE TYPE size AS ENUM ('s', 'm', 'l'); CREATE DOMAIN fit AS size; CREATE TYPE pair AS (a int, b text);
+	r := newRig(t, `DROP EXTENSION IF EXISTS citext CASCADE; CREATE EXTENSION citext;
+		CREATE TYPE size AS ENUM ('s', 'm', 'l'); CREATE DOMAIN fit AS size; CREATE TYPE pair AS (a int, b text);
 		CREATE TABLE "o'dd ""%s" (e fit, "w""%d" citext, p pair, f float8, PRIMARY KEY (e, "w""%d", p, f));
 		INSERT INTO "o'dd ""%s" SELECT e, w, (1, 'x')::pair, f FROM unnest('{s,m,l}'::size[]) e, unnest(ARRAY['', 'a', 'B', 'c",\', 'D''']) w, unnest('{0.1,NaN}'::float8[]) f`)
 	m := r.mirror()

@@ -76,7 +76,8 @@ var typeCases = []struct {
 func TestEachTypeHasOneTextInCopyStreamAndBackfill(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)", `
-		CREATE EXTENSION hstore; CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TYPE pair AS (n int, m mood);
+		DROP EXTENSION IF EXISTS hstore CASCADE; CREATE EXTENSION hstore;
+		CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TYPE pair AS (n int, m mood);
 		CREATE DOMAIN amount AS numeric(6,2); CREATE DOMAIN price AS amount; CREATE DOMAIN flag AS bool`)
 	m := r.mirror()
 	cases := typeCases[:0:0]
