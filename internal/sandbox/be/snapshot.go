@@ -40,6 +40,7 @@ type snapshot struct {
 type snapshotStore struct {
 	mu     sync.Mutex
 	byPath map[string]*snapshot
+	swept  time.Time
 }
 
 // add keeps a snapshot that is there already, since a download may have filled it.
@@ -49,15 +50,17 @@ func (s *snapshotStore) add(root string, snap *snapshot) {
 	if s.byPath == nil {
 		s.byPath = map[string]*snapshot{}
 	}
-	s.expire()
-	if s.byPath[root] == nil {
+	if time.Since(s.swept) > time.Second { // a backup adds one for each tablet
+		s.expire()
+	}
+	if old := s.byPath[root]; old == nil || time.Now().After(old.expires) {
 		s.byPath[root] = snap
 	}
 }
 
 func (s *snapshotStore) expire() {
-	now := time.Now()
-	maps.DeleteFunc(s.byPath, func(_ string, snap *snapshot) bool { return now.After(snap.expires) })
+	s.swept = time.Now()
+	maps.DeleteFunc(s.byPath, func(_ string, snap *snapshot) bool { return s.swept.After(snap.expires) })
 }
 
 // update changes the snapshot in a directory, and returns it as it was before.

@@ -110,8 +110,11 @@ func (c *Cluster) resendTasks() {
 // noteRunning marks for sending again the tasks that a backend should be running and is not.
 func (c *Cluster) noteRunning(b *backend, running map[agent.TaskType]wire.Set[int64]) {
 	const transit = time.Second
+	for _, signatures := range running {
+		slices.Sort(signatures)
+	}
 	for _, t := range c.tasks {
-		if t.backend == b && time.Since(t.sent) > transit && !slices.Contains(running[t.Type], t.Signature) {
+		if _, runs := slices.BinarySearch(running[t.Type], t.Signature); !runs && t.backend == b && time.Since(t.sent) > transit {
 			t.due = true
 		}
 	}
