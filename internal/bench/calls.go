@@ -18,8 +18,12 @@ import (
 	"github.com/dorisync/dorisync/internal/scenario/proxy"
 )
 
-// wideBuckets is the buckets of each partition of the table with many tablets.
-const wideBuckets = 10
+const (
+	wideBuckets = 10 // of each partition of the table with many tablets
+	// livePartition is the last of that table, and gets all loads. They name it, or the source
+	// would plan each for every tablet, and could not keep up the rate.
+	livePartition = "live"
+)
 
 // A tap counts a replicator's calls and connections to the source's FE and to the target's.
 type tap [2]*proxy.Proxy
@@ -79,15 +83,15 @@ func (c calls) String() string {
 	return strings.Join(names, ", ")
 }
 
-// wideLayout has about that many tablets. All loads go to its last partition.
+// wideLayout has about that many tablets.
 func wideLayout(tablets int) string {
 	partitions := make([]string, max(1, tablets/wideBuckets))
 	for i := range partitions {
-		bound := strconv.Quote(strconv.Itoa(i - len(partitions)))
+		name, bound := fmt.Sprint("p", i), i-len(partitions)
 		if i == len(partitions)-1 {
-			bound = `"1000000000"`
+			name, bound = livePartition, 1e9
 		}
-		partitions[i] = fmt.Sprintf("PARTITION p%d VALUES LESS THAN (%s)", i, bound)
+		partitions[i] = fmt.Sprintf(`PARTITION %s VALUES LESS THAN ("%d")`, name, bound)
 	}
 	return fmt.Sprintf("PARTITION BY RANGE (id) (%s) DISTRIBUTED BY HASH (id) BUCKETS %d", strings.Join(partitions, ", "), wideBuckets)
 }

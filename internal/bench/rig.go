@@ -26,14 +26,15 @@ const (
 // A rig is one replicator with one job, or one for each table, between two fresh clusters.
 type rig struct {
 	replicator
-	pair    *trial.Pair
-	process *process
-	job     trial.Job
-	tap     tap // if the work counts calls
-	spare   bool
-	leisure time.Duration // the least pause of await, where nothing is timed
-	tables  int
-	written int // loads, so far
+	pair      *trial.Pair
+	process   *process
+	job       trial.Job
+	tap       tap // if the work counts calls
+	spare     bool
+	leisure   time.Duration // the least pause of await, where nothing is timed
+	tables    int
+	partition string
+	written   int // loads, so far
 }
 
 // measure does one work on a rig of its own. It returns a result only if the copy is right.
@@ -52,7 +53,7 @@ func measure(ctx context.Context, c config, w work, r replicator) (res result, e
 	}
 	defer func() { err = errors.Join(err, process.close()) }()
 
-	rig := &rig{replicator: r, pair: pair, process: process, job: trial.Job{Daemon: process.addr, Name: "bench"}, tables: w.tables, spare: w.spare}
+	rig := &rig{replicator: r, pair: pair, process: process, job: trial.Job{Daemon: process.addr, Name: "bench"}, tables: w.tables, partition: w.partition, spare: w.spare}
 	via := pair
 	if w.tapped {
 		rig.tap, via, err = tapInto(*pair)
@@ -126,11 +127,15 @@ func tableName(i int) string { return tablePrefix + strconv.Itoa(i) }
 func (r *rig) write(ctx context.Context, n int) error {
 	first := r.written
 	r.written += n
-	return r.execAll(ctx, n, func(i int) string { return insert(first+i, r.tables) })
+	return r.execAll(ctx, n, func(i int) string { return insert(first+i, r.tables, r.partition) })
 }
 
-func insert(load, tables int) string {
-	return "INSERT INTO " + tableName(load%tables) + " VALUES " + strings.Join(rowsOfLoad(load), ", ")
+func insert(load, tables int, partition string) string {
+	into := tableName(load % tables)
+	if partition != "" {
+		into += " PARTITION (" + partition + ")"
+	}
+	return "INSERT INTO " + into + " VALUES " + strings.Join(rowsOfLoad(load), ", ")
 }
 
 func rowsOfLoad(load int) []string {

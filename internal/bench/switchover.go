@@ -41,7 +41,7 @@ func (t *traffic) write(ctx context.Context, tables int) error {
 	for clock.Sleep(ctx, applicationRest) == nil {
 		p, n := t.primary.Load(), int(t.next.Add(1))
 		load, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-		_, err := p.db.ExecContext(load, insert(n, tables))
+		_, err := p.db.ExecContext(load, insert(n, tables, ""))
 		if cancel(); err == nil {
 			now := time.Now()
 			p.first.CompareAndSwap(nil, &now)

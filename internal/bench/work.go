@@ -20,6 +20,7 @@ type work struct {
 	run         func(context.Context, *rig) (result, error)
 
 	layout    string // the tables' partitions and buckets, if not the usual
+	partition string // the one that loads name, if any
 	spare     bool   // there is the spare table too
 	tapped    bool   // its calls are counted
 	tableJobs bool   // as many tables as the replicator gets jobs, with one for each
@@ -36,7 +37,8 @@ func (c config) works() []work {
 	}, {
 		name: "tables", title: fmt.Sprintf("Backlog over %d tables, %s round trip", c.tables, c.rtt), tables: c.tables, rtt: c.rtt, run: backlog,
 	}, {
-		name: "calls", title: fmt.Sprintf("FE calls per load on a table of %d tablets", c.tablets), tables: 1, layout: wideLayout(c.tablets), tapped: true,
+		name: "calls", title: fmt.Sprintf("FE calls per load on a table of %d tablets", c.tablets), tables: 1, tapped: true,
+		layout: wideLayout(c.tablets), partition: livePartition,
 		run: func(ctx context.Context, r *rig) (result, error) { return r.callsPerLoad(ctx, steadyLoads) },
 	}, {
 		name: "recopy", title: fmt.Sprintf("Lag of one table while another is recopied for %s", c.copyFor), tables: 1, spare: true,
