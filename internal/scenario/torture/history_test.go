@@ -75,3 +75,18 @@ func TestShrinkKeepsToItsBudget(t *testing.T) {
 		t.Fatalf("asked %d times, and got:\n%s", asked, h.Script())
 	}
 }
+
+func TestARenameIsBilledForAViewThatTheJobMayStillBeMending(t *testing.T) {
+	for _, caughtUp := range []bool{false, true} {
+		x := &table{model: "duplicate", taken: true}
+		w := &world{phase: running, bill: bill{causes: map[string]bool{}, owed: []*table{x}}, tables: map[string]*table{}}
+		w.toggleAggregate("x", x, 0)
+		w.toggleAggregate("x", x, 0)
+		if caughtUp {
+			w.sync()
+		}
+		if w.put("y", x); w.causes[string(unparsed)] == caughtUp {
+			t.Errorf("caught up since the view was dropped: %t; billed for %v", caughtUp, keys(w.causes))
+		}
+	}
+}

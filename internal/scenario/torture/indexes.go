@@ -73,7 +73,7 @@ func (w *world) toggleAggregate(name string, t *table, _ dice) bool {
 		t.aggregatedAs = ""
 		return w.say("DROP MATERIALIZED VIEW m ON %s", name) && w.droppedRollups(t)
 	}
-	t.aggregatedAs = name
+	t.aggregatedAs, t.aggregated = name, true
 	return w.say("CREATE MATERIALIZED VIEW m AS SELECT k AS mk, sum(v) AS total FROM %s GROUP BY k", name) && w.costs(t, rewritten)
 }
 

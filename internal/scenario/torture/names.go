@@ -16,7 +16,7 @@ var nameMoves = []*move{
 
 // put gives a table a name. A table job follows a rename only until its own name is back.
 func (w *world) put(name string, t *table) {
-	if t.aggregatedAs != "" { // its copy starts over if the view is still being mended
+	if t.aggregated { // its copy starts over if the view is still being mended
 		w.costs(t, unparsed)
 	}
 	if w.tables[name] = t; name == followedAtFirst {

@@ -24,6 +24,7 @@ type table struct {
 	fresh bool // the job made it from its record or in a switchover, and so lacks the ids of its rollups
 	// overwritten says that it has had a temporary partition since the job last caught up.
 	overwritten bool
+	aggregated  bool // the same of a synchronous materialized view, which a copy may still hold
 	gapped      bool // records about it may have expired, after which a change of columns is not replayed
 
 	// Each maps a partition's name to its slot.

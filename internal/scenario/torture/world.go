@@ -141,7 +141,7 @@ func (w *world) sync() {
 		w.say("witness forget")
 	}
 	for _, t := range w.owed {
-		t.overwritten = len(t.temporaries) > 0
+		t.overwritten, t.aggregated = len(t.temporaries) > 0, t.aggregatedAs != ""
 	}
 	w.copying, w.owed = false, filter(w.owed, func(t *table) bool { return t.taken })
 }
