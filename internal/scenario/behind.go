@@ -55,23 +55,26 @@ func expireBinlogs(ctx context.Context, r *run) error {
 // ownSnapshot labels the script's backup. Doris looks labels up across databases.
 func (s *side) ownSnapshot() string { return "own_" + s.database }
 
-// backupCommand starts a backup that is not the job's.
+// backupCommand makes a backup that is not the job's. A real FE takes the snapshot some time after
+// the statement, so without the wait it may hold the script's next load.
 func backupCommand(_ *plan, a *args) action {
+	nowait := a.flag("nowait")
 	table := a.word("a table")
 	return func(ctx context.Context, r *run) error {
 		s := r.sides[source]
 		r.snapshots = true
-		return r.exec(ctx, s, fmt.Sprintf("BACKUP SNAPSHOT %s.%s TO `%s` ON (%s)",
+		err := r.exec(ctx, s, fmt.Sprintf("BACKUP SNAPSHOT %s.%s TO `%s` ON (%s)",
 			compare.Quote(s.database), compare.Quote(s.ownSnapshot()), wire.LocalRepository, compare.Quote(table)))
+		if err != nil || nowait {
+			return err
+		}
+		return r.awaitOwnJob(ctx, "BACKUP", "SnapshotName")
 	}
 }
 
 // restoreBackup puts that backup back into the source, which writes no record.
 func restoreBackup(ctx context.Context, r *run) error {
 	s := r.sides[source]
-	if err := r.awaitOwnJob(ctx, "BACKUP", "SnapshotName"); err != nil {
-		return err
-	}
 	user, password := s.account()
 	snapshot, err := callSource[wire.GetSnapshotResult](ctx, r, "getSnapshot", &wire.GetSnapshotRequest{
 		User: user, Password: password, DB: s.database, Label: s.ownSnapshot(), SnapshotType: wire.SnapshotLocal,

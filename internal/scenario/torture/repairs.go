@@ -39,7 +39,6 @@ func (w *world) restore(name string, t *table, d dice) bool {
 	w.rewound = true
 	w.say("witness check")
 	w.say("backup %s", name)
-	w.say("expect answer source 'SHOW BACKUP FROM %s' 'own_.*State=FINISHED'", w.database(0))
 	if d.oneIn(2, "pause") {
 		w.phase = paused
 		w.say("pause")
