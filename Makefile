@@ -45,8 +45,8 @@ test-real: servers
 	$(if $(FE_HOME),,$(error set FE_HOME to the fe folder of a Doris release))
 	$(SERVERS) DORISYNC_FE_HOME="$(FE_HOME)" go test -p 1 -count 1 -timeout 3h -v ./internal/sandbox/conformance ./internal/scenario ./internal/scenario/cdc
 
-torture:
-	go test -count 1 -timeout 0 -v -run TestTorture ./internal/scenario/torture -args -histories=$(HISTORIES) -seed=$(SEED)
+torture: servers
+	$(SERVERS) go test -count 1 -timeout 0 -v -run TestTorture ./internal/scenario/torture -args -histories=$(HISTORIES) -seed=$(SEED)
 
 torture-cdc: servers
 	$(SERVERS) go test -count 1 -timeout 0 -v -run TestStreams/random ./internal/scenario/cdc -args -workloads=$(WORKLOADS) -seed=$(SEED) -rounds=40
