@@ -59,10 +59,30 @@ type recipe struct {
 	stop       os.Signal
 }
 
+// ErrStart marks each error of Start, which says nothing about what is being tested.
+var ErrStart = errors.New("no database server")
+
 // Start returns once the server answers. If its programs are not installed, the error is a Missing.
 // Settings are arguments for the server, such as --gtid-mode=OFF. Without any it logs rows,
 // and has GTIDs.
 func Start(ctx context.Context, kind Kind, settings ...string) (*Server, error) {
+	return startOnFreePort(ctx, kind, settings, net.Listener.Close)
+}
+
+// startOnFreePort tries again if another process takes the port between its release and the server's bind.
+func startOnFreePort(ctx context.Context, kind Kind, settings []string, release func(net.Listener) error) (*Server, error) {
+	const attempts = 3
+	for attempt := 1; ; attempt++ {
+		s, err := startOnce(ctx, kind, settings, release)
+		if err == nil {
+			return s, nil
+		} else if attempt == attempts || !strings.Contains(err.Error(), "Address already in use") {
+			return nil, fmt.Errorf("%w: %w", ErrStart, err)
+		}
+	}
+}
+
+func startOnce(ctx context.Context, kind Kind, settings []string, release func(net.Listener) error) (*Server, error) {
 	dir, err := os.MkdirTemp("", "dorisync-"+string(kind)+"-")
 	if err != nil {
 		return nil, err
@@ -70,13 +90,13 @@ func Start(ctx context.Context, kind Kind, settings ...string) (*Server, error) 
 	s := &Server{Kind: kind, Password: rand.Text(), dir: dir, settings: settings}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	if err := s.start(ctx); err != nil {
+	if err := s.start(ctx, release); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Server) start(ctx context.Context) error {
+func (s *Server) start(ctx context.Context, release func(net.Listener) error) error {
 	// The port is held until the server is about to take it.
 	l, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
@@ -102,7 +122,7 @@ func (s *Server) start(ctx context.Context) error {
 	}
 
 	s.run, s.stop = slices.Concat(r.run, s.settings), r.stop
-	if err := l.Close(); err != nil {
+	if err := release(l); err != nil {
 		return err
 	}
 	return s.Revive(ctx)
