@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dorisync/dorisync/internal/dbserver"
 	"github.com/dorisync/dorisync/internal/scenario"
 )
 
@@ -98,7 +99,9 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 			}
 			rig := open(t, scenario.Config{Binary: binary, Patience: plantedPatience})
 			seed, err := firstFailure(t.Context(), rig, *planted)
-			if err != nil {
+			if errors.Is(err, dbserver.ErrStart) {
+				t.Fatalf("seed %d could not be played: %v", seed, err)
+			} else if err != nil {
 				t.Logf("caught by seed %d: %.300v", seed, err)
 			} else if name := lastResort[f.name]; name == "" {
 				t.Errorf("%d histories pass with it", *planted)
