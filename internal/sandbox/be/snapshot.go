@@ -36,6 +36,8 @@ type snapshot struct {
 	moved   bool
 }
 
+func (s *snapshot) expired(now time.Time) bool { return now.After(s.expires) }
+
 // A snapshotStore holds snapshots by their paths.
 type snapshotStore struct {
 	mu     sync.Mutex
@@ -53,14 +55,14 @@ func (s *snapshotStore) add(root string, snap *snapshot) {
 	if time.Since(s.swept) > time.Second { // a backup adds one for each tablet
 		s.expire()
 	}
-	if old := s.byPath[root]; old == nil || time.Now().After(old.expires) {
+	if old := s.byPath[root]; old == nil || old.expired(time.Now()) {
 		s.byPath[root] = snap
 	}
 }
 
 func (s *snapshotStore) expire() {
 	s.swept = time.Now()
-	maps.DeleteFunc(s.byPath, func(_ string, snap *snapshot) bool { return s.swept.After(snap.expires) })
+	maps.DeleteFunc(s.byPath, func(_ string, snap *snapshot) bool { return snap.expired(s.swept) })
 }
 
 // update changes the snapshot in a directory, and returns it as it was before.
@@ -69,7 +71,7 @@ func (s *snapshotStore) update(dir string, change func(*snapshot)) (snapshot, er
 	defer s.mu.Unlock()
 	dir = path.Clean(dir)
 	snap := s.byPath[path.Dir(path.Dir(dir))]
-	if snap == nil || snap.dir != dir || time.Now().After(snap.expires) {
+	if snap == nil || snap.dir != dir || snap.expired(time.Now()) {
 		return snapshot{}, failure(wire.NotFound, "snapshot path does not exist: %s", dir)
 	}
 	before := *snap

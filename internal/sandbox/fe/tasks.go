@@ -114,7 +114,10 @@ func (c *Cluster) noteRunning(b *backend, running map[agent.TaskType]wire.Set[in
 		slices.Sort(signatures)
 	}
 	for _, t := range c.tasks {
-		if _, runs := slices.BinarySearch(running[t.Type], t.Signature); !runs && t.backend == b && time.Since(t.sent) > transit {
+		if t.backend != b || time.Since(t.sent) <= transit {
+			continue
+		}
+		if _, runs := slices.BinarySearch(running[t.Type], t.Signature); !runs {
 			t.due = true
 		}
 	}
