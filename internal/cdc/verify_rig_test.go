@@ -79,11 +79,7 @@ func onEachServer(t *testing.T, test func(*realRig)) {
 
 func newRealRig(t *testing.T, kind dbserver.Kind) *realRig {
 	server, err := servers.Get(context.Background(), kind)
-	if missing, ok := errors.AsType[dbserver.Missing](err); ok {
-		t.Skip(missing)
-	} else if err != nil {
-		t.Fatal(err)
-	}
+	dbserver.Require(t, err)
 	name := fmt.Sprint("verify", databases.Add(1))
 	if err := server.CreateDatabase(t.Context(), name); err != nil {
 		t.Fatal(err)

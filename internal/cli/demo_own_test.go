@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,11 +15,7 @@ func TestDemoStreamsAUsersDatabaseAndLeavesNoSlot(t *testing.T) {
 	}
 	t.Parallel()
 	server, err := dbserver.Start(t.Context(), dbserver.Postgres)
-	if missing, ok := errors.AsType[dbserver.Missing](err); ok {
-		t.Skip(missing)
-	} else if err != nil {
-		t.Fatal(err)
-	}
+	dbserver.Require(t, err)
 	t.Cleanup(func() { _ = server.Close() })
 	from := server.NewURL()
 	from.Path = "/postgres"

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -132,11 +131,7 @@ func newReader(t *testing.T, pool *dbserver.Pool) *reader {
 
 func (r *reader) check(err error) {
 	r.Helper()
-	if missing, ok := errors.AsType[dbserver.Missing](err); ok {
-		r.Skip(missing)
-	} else if err != nil {
-		r.Fatal(err)
-	}
+	dbserver.Require(r, err)
 }
 
 // enter runs a line, which has to exit with 0 or as its comment says, and to leave every job well.

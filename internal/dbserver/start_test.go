@@ -21,11 +21,7 @@ func TestAServerWhosePortIsTakenStartsOnAnother(t *testing.T) {
 				go hangUpOnAll(l) // until the attempt ends, and closes it
 				return nil
 			})
-			if _, missing := errors.AsType[Missing](err); missing {
-				t.Skip(err)
-			} else if err != nil {
-				t.Fatal(err)
-			}
+			Require(t, err)
 			defer s.Close()
 			if taken == "" || s.Transact(t.Context(), "/"+kind.Scheme()) != nil {
 				t.Errorf("%q was taken, and the server at %s does not answer", taken, s.Addr)

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -44,10 +43,7 @@ func must(t *testing.T, err error) {
 func newStore(t *testing.T) (*dbserver.Server, string) {
 	t.Helper()
 	server, err := servers.Get(t.Context(), dbserver.Postgres)
-	if _, missing := errors.AsType[dbserver.Missing](err); missing {
-		t.Skip(err)
-	}
-	must(t, err)
+	dbserver.Require(t, err)
 	return server, server.NewURL().String()
 }
 

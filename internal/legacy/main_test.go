@@ -55,10 +55,7 @@ func server(t *testing.T, kind string) *dbserver.Server {
 		t.Skip("it starts a server")
 	}
 	s, err := servers.Get(t.Context(), dbserver.Kind(kind))
-	if _, missing := errors.AsType[dbserver.Missing](err); missing {
-		t.Skip(err)
-	}
-	must(t, err)
+	dbserver.Require(t, err)
 	return s
 }
 

@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -31,10 +30,8 @@ func TestNoSecretGetsOut(t *testing.T) {
 	defer servers.Close()
 	serverOf := func(kind dbserver.Kind) *dbserver.Server {
 		server, err := servers.Get(t.Context(), kind)
-		if _, missing := errors.AsType[dbserver.Missing](err); missing {
-			t.Skip(err)
-		}
-		return must(server, err)(t)
+		dbserver.Require(t, err)
+		return server
 	}
 	postgres, mariaDB := serverOf(dbserver.Postgres), serverOf(dbserver.MariaDB)
 	w := watch(t, postgres.NewURL().String(), "JOB_PASSWORD="+awkward)

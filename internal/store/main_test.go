@@ -79,10 +79,7 @@ func newLocation(t testing.TB, kind string) (string, *dbserver.Server) {
 		return filepath.Join(t.TempDir(), "new dir?#", "a.db"), nil
 	}
 	server, err := testServers.Get(t.Context(), dbserver.Kind(kind))
-	if _, missing := errors.AsType[dbserver.Missing](err); missing {
-		t.Skip(err)
-	}
-	must(t, err)
+	dbserver.Require(t, err)
 	return server.NewURL().String(), server
 }
 

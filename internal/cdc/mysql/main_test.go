@@ -69,10 +69,7 @@ func shared(t testing.TB, kind dbserver.Kind) *dbserver.Server {
 		t.Skip("needs a server")
 	}
 	server, err := servers.Get(t.Context(), kind)
-	if _, missing := errors.AsType[dbserver.Missing](err); missing {
-		t.Skip(err)
-	}
-	must(t, err)
+	dbserver.Require(t, err)
 	return server
 }
 

@@ -58,10 +58,7 @@ func shared(t testing.TB) *dbserver.Server {
 		t.Skip("starts a server")
 	}
 	server, err := servers.Get(t.Context(), dbserver.Postgres)
-	if _, missing := errors.AsType[dbserver.Missing](err); missing {
-		t.Skip(err)
-	}
-	must(t, err)
+	dbserver.Require(t, err)
 	roleOnce.Do(func() { makeRole(t, server) })
 	return server
 }

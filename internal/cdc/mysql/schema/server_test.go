@@ -40,10 +40,7 @@ func onServers(t *testing.T, test func(*testing.T, *dbserver.Server)) {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			server, err := servers.Get(t.Context(), kind)
-			if _, missing := errors.AsType[dbserver.Missing](err); missing {
-				t.Skip(err)
-			}
-			must(t, err)
+			dbserver.Require(t, err)
 			test(t, server)
 		})
 	}
